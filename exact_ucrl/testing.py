@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from exact_ucrl.auditing.cases import make_cases
+from exact_ucrl.auditing.functions.cases import make_cases
+from exact_ucrl.auditing.functions.targets import make_task
+from exact_ucrl.auditing.process.subject import subject_name
+from exact_ucrl.auditing.report import report_text
 from exact_ucrl.auditing.run import audit
-from exact_ucrl.auditing.subject import subject_name
-from exact_ucrl.auditing.targets import make_task
-from exact_ucrl.report.audit import report_text
 
 
 def assert_passes_audit(function: Any = None, target: str = "step", **options: Any) -> None:

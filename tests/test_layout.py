@@ -1,6 +1,7 @@
 """Imports run one way, whatever their form and wherever they stand in a file."""
 
 import ast
+import graphlib
 from pathlib import Path
 
 import pytest
@@ -9,18 +10,25 @@ import exact_ucrl
 
 PACKAGE = Path(exact_ucrl.__file__).parent
 LAYERS = [
+    "reference",
     "compiled",
     "core",
+    "output",
+    "user_code",
+    "formulas",
     "sets",
+    "models",
     "planning",
     "learning",
     "agents",
     "formats",
+    "offline",
     "running",
     "certificates",
     "auditing",
+    "inequalities",
+    "arguments",
     "claims",
-    "report",
     "testing",
     "cli",
     "__main__",
@@ -62,28 +70,35 @@ def layer(module):
     return LAYERS.index(module.split(".")[1])
 
 
-def is_a_convenience(importer, imported):
-    """Methods such as `mdp.confidence_set` and `result.plot` import their work when called."""
-    return importer == "exact_ucrl.core.model" or (
-        imported.startswith("exact_ucrl.report") and layer(importer) < layer(imported)
-    )
-
-
-def upward(imports):
-    return {(a, b) for a, targets in imports.items() for b in targets if layer(b) > layer(a)}
-
-
 def test_imports_run_one_way():
-    assert {pair for pair in upward(IMPORTS) if not is_a_convenience(*pair)} == set()
+    upward = {(a, b) for a, targets in IMPORTS.items() for b in targets if layer(b) > layer(a)}
+    assert upward == set()
 
 
-def test_no_upward_import_runs_when_a_module_is_loaded():
-    for importer, imported in upward(IMPORTS):
-        path = MODULES[importer]
-        body = ast.parse(path.read_text("utf-8")).body
-        top = [node for node in body if isinstance(node, ast.Import | ast.ImportFrom)]
-        package = module_name(path.with_name("__init__.py"))
-        assert imported not in imported_by("\n".join(map(ast.unparse, top)), package), importer
+def circle(imports, depth):
+    """A circle among the names cut to `depth` parts, or None."""
+    graph = {}
+    for importer, targets in imports.items():
+        for imported in targets:
+            a, b = (".".join(name.split(".")[:depth]) for name in (importer, imported))
+            if a != b:
+                graph.setdefault(a, set()).add(b)
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return error.args[1]
+    return None
+
+
+@pytest.mark.parametrize("depth", [3, 4, 5])
+def test_no_folders_or_modules_import_each_other_in_a_circle(depth):
+    assert circle(IMPORTS, depth) is None
+
+
+def test_a_circle_is_found():
+    box, l1 = "exact_ucrl.sets.box", "exact_ucrl.sets.l1"
+    assert circle({f"{l1}.a": {f"{l1}.b"}, f"{l1}.b": {f"{l1}.a"}}, 4)
+    assert circle({f"{l1}.a": {f"{box}.a"}, f"{box}.b": {f"{l1}.b"}}, 3)
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from scipy import sparse
 
 import exact_ucrl as eu
 from exact_ucrl.core import rows
-from exact_ucrl.core.environments import built_in
 from exact_ucrl.core.files import whole_file
+from exact_ucrl.models.environments import built_in
 
 STAY = np.eye(2)[:, None, :]
 

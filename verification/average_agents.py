@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 import exact_ucrl as eu
-from exact_ucrl.report.text import table
+from exact_ucrl.output.text import table
 from verification.speed.timing import Line, race
 
 DELTA = 0.05

@@ -18,7 +18,7 @@ import numpy as np
 import scipy.special
 
 from exact_ucrl.claims import Simplex, Vector, check_inequality, kl, variance
-from exact_ucrl.claims.proving.clock import processor_time
+from exact_ucrl.inequalities.proving.clock import processor_time
 
 HALF_LINE, FROM_1, LINE, UNIT = (0, inf), (1, inf), (-inf, inf), (0, 1)
 COINS = {"p": UNIT, "q": UNIT}

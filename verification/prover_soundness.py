@@ -18,12 +18,12 @@ from unittest import mock
 
 import numpy as np
 
-from exact_ucrl.claims.proving.clock import Clock, OutOfTime
-from exact_ucrl.claims.proving.paths import CannotTrace
-from exact_ucrl.claims.proving.prover import ROUNDS, Prover
-from exact_ucrl.claims.proving.samples import Samples
-from exact_ucrl.claims.real import real
-from exact_ucrl.claims.statement import Statement
+from exact_ucrl.inequalities.proving.clock import Clock, OutOfTime
+from exact_ucrl.inequalities.proving.paths import CannotTrace
+from exact_ucrl.inequalities.proving.prover import ROUNDS, Prover
+from exact_ucrl.inequalities.proving.samples import Samples
+from exact_ucrl.inequalities.real import real
+from exact_ucrl.inequalities.statement import Statement
 from verification.lemmas_as_typed import LEMMAS
 
 _SHAPES = [

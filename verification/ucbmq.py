@@ -10,7 +10,7 @@ import sys
 from typing import Any
 
 import exact_ucrl as eu
-from exact_ucrl.report.text import table
+from exact_ucrl.output.text import table
 
 MDP = eu.load_mdp("grid:rows=10,columns=5,success=0.85", horizon=100)
 EPISODES = 50_000

@@ -1,26 +1,26 @@
 """The names that stand for agents wherever one is taken."""
 
+from exact_ucrl.agents.average.kl_ucrl import KLUCRL
+from exact_ucrl.agents.average.tsde import TSDE
+from exact_ucrl.agents.average.ucrl2 import UCRL2
+from exact_ucrl.agents.average.ucrl2b import UCRL2B
+from exact_ucrl.agents.average.ucrl3 import UCRL3
+from exact_ucrl.agents.average.ucrl_2006 import UCRL2006
 from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.euler import EULER
-from exact_ucrl.agents.extended_ucrl import ExtendedUCRL
-from exact_ucrl.agents.greedy import Greedy
-from exact_ucrl.agents.kl_ucbvi import KLUCBVI
-from exact_ucrl.agents.kl_ucrl import KLUCRL
-from exact_ucrl.agents.mvp import MVP
+from exact_ucrl.agents.episodic.euler import EULER
+from exact_ucrl.agents.episodic.extended_ucrl import ExtendedUCRL
+from exact_ucrl.agents.episodic.greedy import Greedy
+from exact_ucrl.agents.episodic.kl_ucbvi import KLUCBVI
+from exact_ucrl.agents.episodic.mvp import MVP
+from exact_ucrl.agents.episodic.psrl import PSRL
+from exact_ucrl.agents.episodic.q_learning import QLearning
+from exact_ucrl.agents.episodic.rlsvi import RLSVI
+from exact_ucrl.agents.episodic.ucbmq import UCBMQ
+from exact_ucrl.agents.episodic.ucbvi import UCBVI
+from exact_ucrl.agents.episodic.ucbvi_azar import UCBVIBernstein, UCBVIHoeffding
+from exact_ucrl.agents.episodic.ucbvi_greedy import UCBVIGreedy
+from exact_ucrl.agents.episodic.ucrl import UCRL
 from exact_ucrl.agents.parts.widths import simplified_bonus
-from exact_ucrl.agents.psrl import PSRL
-from exact_ucrl.agents.q_learning import QLearning
-from exact_ucrl.agents.rlsvi import RLSVI
-from exact_ucrl.agents.tsde import TSDE
-from exact_ucrl.agents.ucbmq import UCBMQ
-from exact_ucrl.agents.ucbvi import UCBVI
-from exact_ucrl.agents.ucbvi_azar import UCBVIBernstein, UCBVIHoeffding
-from exact_ucrl.agents.ucbvi_greedy import UCBVIGreedy
-from exact_ucrl.agents.ucrl import UCRL
-from exact_ucrl.agents.ucrl2 import UCRL2
-from exact_ucrl.agents.ucrl2b import UCRL2B
-from exact_ucrl.agents.ucrl3 import UCRL3
-from exact_ucrl.agents.ucrl_2006 import UCRL2006
 
 PRESETS: dict[str, Algorithm] = {
     "ucrl": UCRL(),

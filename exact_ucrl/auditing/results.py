@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from exact_ucrl.auditing.coverage import Coverage
-from exact_ucrl.auditing.task import Call, Verdict, Witness
+from exact_ucrl.auditing.coverage.radius import Coverage
+from exact_ucrl.auditing.functions.task import Call, Verdict, Witness
 
 
 @dataclass(frozen=True, repr=False)
@@ -114,6 +114,6 @@ class AuditReport:
         return f"AuditReport({self.subject!r}, {self.target!r}, {self.verdict}: {self.reason})"
 
     def __str__(self) -> str:
-        from exact_ucrl.report.audit import report_text
+        from exact_ucrl.auditing.report import report_text
 
         return report_text(self)

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from exact_ucrl.auditing.agent.audit import audit_agent
-from exact_ucrl.auditing.functions import audit_function
+from exact_ucrl.auditing.agents.audit import audit_agent
+from exact_ucrl.auditing.functions.audit import audit_function
+from exact_ucrl.auditing.functions.targets import TARGETS, check_options, make_task
+from exact_ucrl.auditing.process.subject import read_subject
+from exact_ucrl.auditing.process.worker import Worker
 from exact_ucrl.auditing.results import AuditReport
-from exact_ucrl.auditing.subject import read_subject
-from exact_ucrl.auditing.targets import TARGETS, check_options, make_task
-from exact_ucrl.auditing.worker import Worker
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 

@@ -18,7 +18,7 @@ from exact_ucrl.certificates.trees import grow_trees
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError, SolverError
 from exact_ucrl.core.files import whole_file
-from exact_ucrl.core.model import MDP
+from exact_ucrl.models.mdp import MDP
 from exact_ucrl.planning.stationary import Bracket, StationaryPlan
 from exact_ucrl.sets.base import ConfidenceSet
 from exact_ucrl.sets.step import optimistic_step, sign_of

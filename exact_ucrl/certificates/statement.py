@@ -10,7 +10,7 @@ from exact_ucrl.certificates import checker
 from exact_ucrl.certificates.checker import Vector
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.core.model import MDP, require_mdp
+from exact_ucrl.models.mdp import MDP, require_mdp
 from exact_ucrl.planning.recursion import model_rewards
 from exact_ucrl.planning.stationary.scale import ucbvi_range
 from exact_ucrl.sets.base import ConfidenceSet, require_set

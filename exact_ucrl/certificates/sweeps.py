@@ -6,7 +6,7 @@ import numpy as np
 
 from exact_ucrl.certificates import checker, statement
 from exact_ucrl.certificates.make import WORK_A_SECOND, Certificate, certify
-from exact_ucrl.core.model import MDP
+from exact_ucrl.models.mdp import MDP
 from exact_ucrl.planning.chain import Chain
 from exact_ucrl.planning.chain.sweep import Sweep
 from exact_ucrl.sets.l1.ball import L1Set

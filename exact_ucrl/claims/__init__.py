@@ -3,11 +3,11 @@
 The names here are for writing an inequality of your own. They load neither numba nor cvxpy.
 """
 
-from exact_ucrl.claims.findings import Finding
-from exact_ucrl.claims.functions import exp, kl, log, sqrt, variance
-from exact_ucrl.claims.inequality import check_inequality
-from exact_ucrl.claims.ranges import Sequences, Simplex, Vector
-from exact_ucrl.claims.real import real
+from exact_ucrl.inequalities.findings import Finding
+from exact_ucrl.inequalities.functions import exp, kl, log, sqrt, variance
+from exact_ucrl.inequalities.inequality import check_inequality
+from exact_ucrl.inequalities.ranges import Sequences, Simplex, Vector
+from exact_ucrl.inequalities.real import real
 
 __all__ = [
     "Finding",

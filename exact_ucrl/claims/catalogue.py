@@ -21,7 +21,7 @@ from exact_ucrl.claims.lecture import (
 )
 from exact_ucrl.claims.setting import checked_setting
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.core.model import MDP
+from exact_ucrl.models.mdp import MDP
 
 _PARTS = (
     concentration,

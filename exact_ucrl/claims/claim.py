@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from exact_ucrl.claims.findings import PROOF, Finding
-from exact_ucrl.claims.inequality import settle
-from exact_ucrl.claims.search import Search
 from exact_ucrl.claims.setting import Setting
-from exact_ucrl.claims.statement import Statement
+from exact_ucrl.inequalities.findings import PROOF, Finding
+from exact_ucrl.inequalities.inequality import settle
+from exact_ucrl.inequalities.search import Search
+from exact_ucrl.inequalities.statement import Statement
 
 _PROOF_SECONDS = 120  # each takes a small fraction of a second
 
@@ -167,7 +167,7 @@ class Outcome:
         return f"<Outcome {self.claim.name}: {self.kind}>"
 
     def __str__(self) -> str:
-        from exact_ucrl.report.claims import brief
+        from exact_ucrl.claims.report import brief
 
         return "\n".join(brief(self))
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from exact_ucrl.claims.ranges import exact_number
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.core.model import MDP, require_mdp
+from exact_ucrl.inequalities.ranges import exact_number
+from exact_ucrl.models.mdp import MDP, require_mdp
 
 DELTA = Fraction(1, 20)
 LARGEST = 10**15

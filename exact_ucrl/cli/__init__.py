@@ -14,7 +14,7 @@ import typer
 from exact_ucrl import __version__
 from exact_ucrl.cli.output import StandardOutput
 from exact_ucrl.core.errors import InputError, SolverError
-from exact_ucrl.report.text import print_json, printable
+from exact_ucrl.output.text import print_json, printable
 
 COMMANDS = ["verify", "claims", "audit", "run", "plan", "check"]
 BAD_INPUT, UNDECIDED = 2, 3

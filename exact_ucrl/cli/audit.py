@@ -7,7 +7,7 @@ import typer
 
 from exact_ucrl.cli.common import Json, Seed
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.report.text import print_json, progress, say
+from exact_ucrl.output.text import print_json, progress, say
 
 
 def audit(
@@ -93,11 +93,12 @@ def audit(
     Extended value iteration and UCBVI are called as f(estimate, radius, rewards, horizon), and
     return values or (values, policy).
     """
-    from exact_ucrl.auditing import run, timing
-    from exact_ucrl.auditing.export import export_audit_cases
-    from exact_ucrl.auditing.subject import read_subject, subject_files
+    from exact_ucrl.auditing import run
+    from exact_ucrl.auditing.functions import timing
+    from exact_ucrl.auditing.functions.export import export_audit_cases
+    from exact_ucrl.auditing.process.subject import read_subject, subject_files
+    from exact_ucrl.auditing.report import print_report, print_timings, report_document
     from exact_ucrl.core.files import check_outputs, whole_file
-    from exact_ucrl.report.audit import print_report, print_timings, report_document
 
     options: dict[str, Any] = {
         "target": target,

@@ -49,8 +49,8 @@ def check(
     """
     given = problems.ProblemOptions.among(locals())
 
+    from exact_ucrl.certificates import report
     from exact_ucrl.certificates.read import check_certificate
-    from exact_ucrl.report import certificate as report
 
     try:
         proofs = check_certificate(certificate)

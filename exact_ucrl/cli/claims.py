@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from exact_ucrl.cli.common import Json, Outcome, Seed
-from exact_ucrl.report.text import print_json, progress
+from exact_ucrl.output.text import print_json, progress
 
 
 def claims(
@@ -42,9 +42,9 @@ def claims(
     json: Json = False,
 ) -> None:
     """Check the lecture's statements: prove them, or refute and repair them, or test them."""
+    from exact_ucrl.claims import report
     from exact_ucrl.claims.catalogue import check_claims, select
-    from exact_ucrl.formats.models import load_mdp
-    from exact_ucrl.report import claims as report
+    from exact_ucrl.formats.models.load import load_mdp
 
     chosen = select(names)
     if list_only:

@@ -25,7 +25,7 @@ def _policy_file(option: str) -> tuple[Path, str | None]:
 
 def _read_while_loading(log: Path, columns: dict[str, str]) -> Any:
     """The log's table. pandas and numba start meanwhile, as slowly as millions of rows."""
-    from exact_ucrl.formats import delimited, header
+    from exact_ucrl.formats.tables import delimited, header
 
     def parse() -> Any:
         if log.suffix.lower() in (".csv", ".tsv"):
@@ -38,11 +38,11 @@ def _read_while_loading(log: Path, columns: dict[str, str]) -> Any:
     sys.setswitchinterval(2e-4)  # or the readers wait 5 ms for the interpreter, many times a piece
     with ThreadPoolExecutor(1) as pool:
         parsed = pool.submit(parse)
-        from exact_ucrl.formats.log_table import read_log
+        from exact_ucrl.formats.logs.log_table import read_log
 
         table = pool.submit(lambda: read_log(parsed.result(), columns))
-        importlib.import_module("exact_ucrl.report.plan")
-        from exact_ucrl.formats.logs import load_counts
+        importlib.import_module("exact_ucrl.offline.report")
+        from exact_ucrl.formats.logs.load import load_counts
 
         load_counts({"state": [0], "action": [0], "next_state": [0]})
         return table.result()
@@ -104,7 +104,7 @@ def plan(
     json: common.Json = False,
 ) -> None:
     """Bound the value of the best policy, and of your own, from logged transitions."""
-    from exact_ucrl.report.figures import check_plot_path, save_figure
+    from exact_ucrl.output.figures import check_plot_path, save_figure
 
     names = list(dict.fromkeys(policy or []))
     if independent and not names:
@@ -117,14 +117,14 @@ def plan(
     columns = inputs.column_names(column)
     table = _read_while_loading(log, columns)
 
-    from exact_ucrl.formats.logs import load_counts
+    from exact_ucrl.formats.logs.load import load_counts
     from exact_ucrl.formats.policies import read_policy
-    from exact_ucrl.formats.text import parse_label
-    from exact_ucrl.planning.logged.bounds import plan_from_log
-    from exact_ucrl.planning.logged.policy import policy_bounds
-    from exact_ucrl.planning.logged.task import Task
-    from exact_ucrl.report.plan import print_plan_json, show_plan
-    from exact_ucrl.report.plan_tables import draw_plan, write_plan_csv
+    from exact_ucrl.formats.tables.text import parse_label
+    from exact_ucrl.offline.bounds import plan_from_log
+    from exact_ucrl.offline.policy import policy_bounds
+    from exact_ucrl.offline.report import print_plan_json, show_plan
+    from exact_ucrl.offline.tables import draw_plan, write_plan_csv
+    from exact_ucrl.offline.task import Task
 
     counted = load_counts(
         table,

@@ -65,7 +65,7 @@ class ProblemOptions:
 
     def files(self) -> list[Any]:
         """Every file that may be read."""
-        from exact_ucrl.formats.models import model_files
+        from exact_ucrl.formats.models.load import model_files
 
         return [*model_files(self.model), self.log, self.rewards, self.available]
 
@@ -80,7 +80,7 @@ class ProblemOptions:
     def sweeps(self, for_proofs: bool = False) -> list["Sweep"]:
         """The problems. With `for_proofs`, one too large for a certificate is refused early."""
         from exact_ucrl.core import validation
-        from exact_ucrl.formats.models import load_mdp
+        from exact_ucrl.formats.models.load import load_mdp
         from exact_ucrl.planning.chain.sweep import Sweep, sampled, set_from_counts
 
         delta = validation.failure_probability(self.delta)
@@ -107,7 +107,7 @@ class ProblemOptions:
 
             require_small(mdp, max(1, len(sizes)))
         if self.log is not None:
-            from exact_ucrl.formats.model_logs import model_counts
+            from exact_ucrl.formats.logs.model_logs import model_counts
 
             counts = model_counts(mdp, self.log, columns, **self._named(*reading))
             confidence = set_from_counts(mdp, counts, delta)
@@ -119,10 +119,10 @@ class ProblemOptions:
         return sweeps
 
     def _log_alone(self, log: Path, columns: dict[str, str], reading: dict[str, Any]) -> "Sweep":
-        from exact_ucrl.core.environments import DEFAULT_HORIZON
-        from exact_ucrl.formats.logs import load_counts
+        from exact_ucrl.formats.logs.load import load_counts
+        from exact_ucrl.models.environments import DEFAULT_HORIZON
+        from exact_ucrl.offline.bounds import estimated_model
         from exact_ucrl.planning.chain.sweep import Sweep, set_from_counts
-        from exact_ucrl.planning.logged.bounds import estimated_model
 
         options = self._named("states", "actions", "available", "rewards")
         counted = load_counts(log, columns=columns, **options, **reading)

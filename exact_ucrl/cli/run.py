@@ -117,10 +117,11 @@ def run(
     """
     from exact_ucrl.agents.presets import is_endless
     from exact_ucrl.core import validation
-    from exact_ucrl.formats.models import load_mdp
-    from exact_ucrl.report import runs, text
-    from exact_ucrl.running.design import new_design
-    from exact_ucrl.running.experiment import conduct
+    from exact_ucrl.formats.models.load import load_mdp
+    from exact_ucrl.output import text
+    from exact_ucrl.running.experiments import report as runs
+    from exact_ucrl.running.experiments.design import new_design
+    from exact_ucrl.running.experiments.experiment import conduct
     from exact_ucrl.running.head_start import compiling_ledger
 
     usual = ["ucrl-extended", "ucbvi"] if steps is None else ["ucrl2", "ucrl2b"]

@@ -9,11 +9,11 @@ import typer
 from exact_ucrl.cli import inputs, problems
 from exact_ucrl.cli.common import Delta, Horizon, Json, Outcome, Seed
 from exact_ucrl.core.files import check_outputs
-from exact_ucrl.report.figures import check_plot_path, save_figure
-from exact_ucrl.report.text import print_json, progress, say
+from exact_ucrl.output.figures import check_plot_path, save_figure
+from exact_ucrl.output.text import print_json, progress, say
 
 if TYPE_CHECKING:
-    from exact_ucrl.report.chain import Results
+    from exact_ucrl.planning.chain.report import Results
 
 EFFORT = 16.0  # seconds for the LP, and for the rationals, over all sample sizes
 _EXIT_STATUS = {"verified": 0, "violated": 1, "undecided": 3, "not covered": 3}
@@ -73,8 +73,8 @@ def verify(
     """Check v* ≤ UCRL ≤ extended ≤ UCBVI, with the LP, greedy and exact solvers side by side."""
     given = problems.ProblemOptions.among(locals())
 
+    from exact_ucrl.planning.chain import report
     from exact_ucrl.planning.recursion import postpone_compiling
-    from exact_ucrl.report import chain as report
 
     postpone_compiling()
     if plot:
@@ -94,7 +94,7 @@ def verify(
     if not json:
         report.show(results)
     if plot:
-        from exact_ucrl.report.chain_figures import draw_sweep
+        from exact_ucrl.planning.chain.figures import draw_sweep
 
         save_figure(draw_sweep(*results[0]), plot)
     if certificate:
@@ -108,10 +108,10 @@ def verify(
 
 def _write_proofs(results: "Results", path: Path, document: dict[str, Any]) -> list[str]:
     """Write the certificate, enter in `document` what it proves, and return that as text."""
+    from exact_ucrl.certificates import report
     from exact_ucrl.certificates.checker import FalseProof
     from exact_ucrl.certificates.make import write_certificates
     from exact_ucrl.certificates.sweeps import certify_sweeps
-    from exact_ucrl.report import certificate as report
 
     try:
         proofs = write_certificates(certify_sweeps(results), path)

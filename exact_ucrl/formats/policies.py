@@ -7,11 +7,11 @@ import numpy as np
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.log import Log
-from exact_ucrl.formats.header import MissingColumnError
-from exact_ucrl.formats.labels import positions_among
-from exact_ucrl.formats.lines import ROW_TOLERANCE
-from exact_ucrl.formats.table import Table, read_table
-from exact_ucrl.formats.text import Label, read_arrays
+from exact_ucrl.formats.models.lines import ROW_TOLERANCE
+from exact_ucrl.formats.tables.header import MissingColumnError
+from exact_ucrl.formats.tables.labels import positions_among
+from exact_ucrl.formats.tables.table import Table, read_table
+from exact_ucrl.formats.tables.text import Label, read_arrays
 
 
 def _array_table(path: Path, horizon: int) -> Table:

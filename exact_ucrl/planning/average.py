@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from exact_ucrl.compiled.arrays import BoolArray, IntArray
 from exact_ucrl.core.errors import InputError, SolverError
-from exact_ucrl.core.model import MDP, require_mdp
+from exact_ucrl.models.mdp import MDP, require_mdp
 from exact_ucrl.planning.backups import KnownBackup
 from exact_ucrl.planning.settle import Residual, ValueIteration, exact_residual, start_iteration
 from exact_ucrl.planning.summary import interval, outward, state_table

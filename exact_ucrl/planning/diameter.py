@@ -19,7 +19,7 @@ import numpy as np
 
 from exact_ucrl.compiled.arrays import IntArray
 from exact_ucrl.core.errors import InputError, SolverError
-from exact_ucrl.core.model import MDP, require_mdp
+from exact_ucrl.models.mdp import MDP, require_mdp
 from exact_ucrl.planning.backups import EPSILON
 from exact_ucrl.planning.markov import ChainSolver, ShortestPaths
 from exact_ucrl.planning.settle import positive

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from exact_ucrl.compiled.arrays import FloatArray
-from exact_ucrl.core.model import MDP, require_mdp
 from exact_ucrl.core.rows import RepeatedRows, Rows
+from exact_ucrl.models.mdp import MDP, require_mdp
 from exact_ucrl.planning.policies import checked_policy
 from exact_ucrl.planning.recursion import Plan, require_room, solve
 

@@ -25,7 +25,7 @@ from exact_ucrl.compiled.kernels import (
 )
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.core.model import require_steps, reward_table, stored_steps
+from exact_ucrl.models.mdp import require_steps, reward_table, stored_steps
 from exact_ucrl.planning.rational import solve_in_integers
 from exact_ucrl.planning.summary import state_table
 from exact_ucrl.sets.base import ConfidenceSet, require_set

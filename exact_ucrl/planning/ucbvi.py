@@ -11,7 +11,7 @@ import numpy as np
 from exact_ucrl.compiled.jit import inline
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.core.model import stored_steps
+from exact_ucrl.models.mdp import stored_steps
 from exact_ucrl.planning.known import stored_rows
 from exact_ucrl.planning.recursion import Plan, model_rewards, require_room, solve
 from exact_ucrl.sets.exact_kernels import ExactExpectation

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from exact_ucrl.agents.base import Algorithm
+from exact_ucrl.agents.episodic.ucrl import NODE_LIMIT
 from exact_ucrl.agents.problem import Problem
-from exact_ucrl.agents.ucrl import NODE_LIMIT
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.core.counts import count_table
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.core.model import MDP
+from exact_ucrl.models.mdp import MDP
 from exact_ucrl.running import setup
 from exact_ucrl.running.agent_problem import is_problem, read_environment
 from exact_ucrl.running.drivers import EndlessDriver, EpisodicDriver

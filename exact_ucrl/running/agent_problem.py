@@ -10,7 +10,7 @@ from exact_ucrl.agents.base import Algorithm
 from exact_ucrl.agents.problem import DENSE_UP_TO, Problem
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.core.model import MDP
+from exact_ucrl.models.mdp import MDP
 from exact_ucrl.running import setup
 from exact_ucrl.running.spaces import Numbers, numbering
 

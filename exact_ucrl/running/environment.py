@@ -6,7 +6,7 @@ import numpy as np
 
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.core.model import MDP, require_mdp
+from exact_ucrl.models.mdp import MDP, require_mdp
 from exact_ucrl.running.simulator import (
     draw,
     draw_reward,

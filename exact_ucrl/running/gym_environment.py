@@ -2,7 +2,7 @@
 
 import gymnasium
 
-from exact_ucrl.core.model import MDP
+from exact_ucrl.models.mdp import MDP
 from exact_ucrl.running.environment import Simulation
 
 

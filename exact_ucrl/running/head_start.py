@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import joblib
 
-from exact_ucrl.core.model import MDP
+from exact_ucrl.models.mdp import MDP
 from exact_ucrl.running.learn import learn
 from exact_ucrl.running.simulator import is_first_use
 

@@ -10,7 +10,7 @@ from exact_ucrl.agents.presets import PRESETS
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.core.model import MDP, require_mdp
+from exact_ucrl.models.mdp import MDP, require_mdp
 from exact_ucrl.running import setup
 
 

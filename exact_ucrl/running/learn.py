@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from exact_ucrl.agents.episodic.ucrl import NODE_LIMIT
 from exact_ucrl.agents.problem import Problem, Stream
-from exact_ucrl.agents.ucrl import NODE_LIMIT
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.core.errors import InputError, SolverError
-from exact_ucrl.core.model import MDP
 from exact_ucrl.learning import bounds
+from exact_ucrl.models.mdp import MDP
 from exact_ucrl.planning.diameter import diameter
 from exact_ucrl.running import setup
 from exact_ucrl.running.episodes import BuiltInPlayer

@@ -10,7 +10,7 @@ import numpy as np
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.compiled.jit import batch_loop
-from exact_ucrl.core.model import MDP
+from exact_ucrl.models.mdp import MDP
 from exact_ucrl.planning.known import backward_induction
 from exact_ucrl.running.batch import Episodes, new_batch
 from exact_ucrl.running.evaluation import Evaluator, evaluate, new_evaluator

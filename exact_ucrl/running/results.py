@@ -141,7 +141,7 @@ class Run:
         return f"Run({self.agent!r}, {self.unit}s={self.times[-1]}, {ends})"
 
     def __str__(self) -> str:
-        from exact_ucrl.report.runs import describe_run
+        from exact_ucrl.running.experiments.report import describe_run
 
         return describe_run(self, self._series())
 
@@ -162,7 +162,7 @@ class Run:
         kind
             One of those three.
         """
-        from exact_ucrl.report.curves import plot
+        from exact_ucrl.running.curves import plot
 
         return plot([self._series()], kind, path)
 

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from exact_ucrl.agents.base import Algorithm
+from exact_ucrl.agents.episodic.ucrl import NODE_LIMIT
 from exact_ucrl.agents.parts import fingerprint
 from exact_ucrl.agents.presets import PRESETS
 from exact_ucrl.agents.problem import DENSE_UP_TO, REWARD_MODES, TIES, Problem
-from exact_ucrl.agents.ucrl import NODE_LIMIT
 from exact_ucrl.compiled.arrays import BoolArray
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.core.model import MDP
+from exact_ucrl.models.mdp import MDP
 from exact_ucrl.planning.recursion import require_room
 
 MAX_LENGTH = 10**12  # of a run

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
 from exact_ucrl.compiled.jit import inline, jit, needs_compiling
 from exact_ucrl.compiled.simd import prefetch_close
-from exact_ucrl.core.model import MDP
 from exact_ucrl.core.rows import as_given
+from exact_ucrl.models.mdp import MDP
 
 Progress = Callable[[int], object] | None
 

@@ -9,7 +9,7 @@ from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.compiled.jit import batch_loop, jit
 from exact_ucrl.core.errors import SolverError
-from exact_ucrl.core.model import MDP
+from exact_ucrl.models.mdp import MDP
 from exact_ucrl.planning.average import optimal_gain
 from exact_ucrl.running.entry import Entry
 from exact_ucrl.running.setup import start, with_room

@@ -15,7 +15,7 @@ import numpy as np
 from exact_ucrl.agents.parts.estimates import reward_radius
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
-from exact_ucrl.core.model import MDP
+from exact_ucrl.models.mdp import MDP
 from exact_ucrl.planning.recursion import solve
 from exact_ucrl.running.batch import Episodes
 from exact_ucrl.sets.presets import PRESETS, Preset

@@ -8,7 +8,7 @@ from scipy import optimize
 
 import exact_ucrl as eu
 from exact_ucrl import agents
-from exact_ucrl.agents import ucrl3
+from exact_ucrl.agents.average import ucrl3
 from exact_ucrl.agents.parts.history import remember
 from tests.agents.mutants import learner_of, mutated, problem_of
 

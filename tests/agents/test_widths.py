@@ -12,7 +12,7 @@ import pytest
 
 import exact_ucrl as eu
 from exact_ucrl import agents
-from exact_ucrl.agents import ucbvi, ucbvi_greedy
+from exact_ucrl.agents.episodic import ucbvi, ucbvi_greedy
 from exact_ucrl.agents.parts.fingerprint import fingerprint
 from exact_ucrl.running import episodes
 

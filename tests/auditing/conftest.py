@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 import exact_ucrl as eu
-from exact_ucrl.auditing.subject import load
-from exact_ucrl.auditing.targets import make_task
-from exact_ucrl.auditing.worker import Worker
+from exact_ucrl.auditing.functions.targets import make_task
+from exact_ucrl.auditing.process.subject import load
+from exact_ucrl.auditing.process.worker import Worker
 
 
 @pytest.fixture
 def no_shrinking(monkeypatch):
-    monkeypatch.setattr("exact_ucrl.auditing.reproduce.SHRINK_SECONDS", 0)
+    monkeypatch.setattr("exact_ucrl.auditing.functions.reproduce.SHRINK_SECONDS", 0)
 
 
 class LocalPipe:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import exact_ucrl as eu
-from exact_ucrl.auditing.agent.trend import limit
+from exact_ucrl.auditing.agents.trend import limit
 from verification.zoo import ZOO, agents, no_horizon
 from verification.zoo.__main__ import misjudgement
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import exact_ucrl as eu
-from exact_ucrl.auditing.cases import make_cases
-from exact_ucrl.auditing.targets import make_task
+from exact_ucrl.auditing.functions.cases import make_cases
+from exact_ucrl.auditing.functions.targets import make_task
 from verification.zoo import iterations, other_sets, planners, steps
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -91,7 +91,7 @@ def test_a_stale_warm_start_is_found_in_average_reward_iteration(audit_of):
 
 
 def test_a_fault_that_needs_many_states_keeps_them(audit_of, monkeypatch):
-    monkeypatch.setattr("exact_ucrl.auditing.reproduce.SHRINK_SECONDS", 0.3)
+    monkeypatch.setattr("exact_ucrl.auditing.functions.reproduce.SHRINK_SECONDS", 0.3)
     failure = audit_of("many-states", steps.only_the_worst_sixty_four_give).failures[0]
     assert failure.reproduced and len(failure.inputs["values"]) > 65
 

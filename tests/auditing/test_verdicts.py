@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import exact_ucrl as eu
-from exact_ucrl.auditing.coverage import _uniform_miss
-from exact_ucrl.auditing.crossing import Crossing, FewSuccesses
+from exact_ucrl.auditing.coverage.crossing import Crossing, FewSuccesses
+from exact_ucrl.auditing.coverage.radius import _uniform_miss
 from verification.zoo import batches, iterations, planners, steps
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -36,7 +36,7 @@ def test_half_of_that_bonus_misses_a_model_of_the_set(audit_of):
 
 def test_a_shortfall_that_no_single_model_shows_is_undecided():
     """The best successor is state 1 with one step left, and state 2 with two."""
-    from exact_ucrl.auditing.targets import make_task
+    from exact_ucrl.auditing.functions.targets import make_task
 
     task = make_task("extended", "l1", "max", "float64", None)
     estimate = np.eye(5)[[[0], [4], [3], [4], [4]]]
@@ -118,8 +118,8 @@ def test_a_leak_between_rows_passes_one_row_and_fails_a_batch(audit_of):
 
 
 def test_batches_are_timed(monkeypatch):
-    monkeypatch.setattr("exact_ucrl.auditing.timing.SECONDS", 0)
-    monkeypatch.setattr("exact_ucrl.auditing.targets.Batch.timed_sizes", (5,))
+    monkeypatch.setattr("exact_ucrl.auditing.functions.timing.SECONDS", 0)
+    monkeypatch.setattr("exact_ucrl.auditing.functions.targets.Batch.timed_sizes", (5,))
     (timing,) = eu.time_implementation(batches.all_rows_at_once, "batch")
     assert timing.audited > 0 and timing.greedy > 0
     assert eu.time_implementation(lambda p, v, r: p @ v, "batch")[0].failure

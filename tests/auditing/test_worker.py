@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import exact_ucrl as eu
-from exact_ucrl.auditing.subject import split_command
+from exact_ucrl.auditing.process.subject import split_command
 from verification.zoo import steps
 
 PROGRAM = """
@@ -135,7 +135,9 @@ def test_hung_code_ends_with_an_audit_that_is_killed(as_program, tmp_path):
 
 def test_on_windows_a_backslash_is_part_of_a_path(monkeypatch):
     assert split_command(r"a\ b 'c d'") == ["a b", "c d"]
-    monkeypatch.setattr("exact_ucrl.auditing.subject.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(
+        "exact_ucrl.auditing.process.subject.sys", SimpleNamespace(platform="win32")
+    )
     words = split_command(r'"C:\My Files\step.exe" .\it' + "'s#1")
     assert words == [r"C:\My Files\step.exe", r".\it's#1"]
 

@@ -26,8 +26,8 @@ def test_the_zoo_has_wrong_and_right_code_for_every_set_and_target():
 def test_wrong_code_fails_its_check(animal, audit_of, no_shrinking, request, monkeypatch):
     if animal.check not in ("hang", "died"):
         request.getfixturevalue("in_process")
-    monkeypatch.setattr("exact_ucrl.auditing.functions.diagnose", lambda *_: ())
-    monkeypatch.setattr("exact_ucrl.auditing.functions._coverage", lambda *_: ())
+    monkeypatch.setattr("exact_ucrl.auditing.functions.audit.diagnose", lambda *_: ())
+    monkeypatch.setattr("exact_ucrl.auditing.functions.audit._coverage", lambda *_: ())
     if animal.family:
         report = audit_of(animal.family, animal.function, **animal.options)
     else:

@@ -29,8 +29,8 @@ def test_an_exceptions_text_stays_text(cli, tmp_path):
 
 
 def test_time_shows_three_solvers_and_fails_on_a_wrong_timed_answer(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("exact_ucrl.auditing.timing.SECONDS", 0)
-    monkeypatch.setattr("exact_ucrl.auditing.targets.Step.timed_sizes", (5, 80))
+    monkeypatch.setattr("exact_ucrl.auditing.functions.timing.SECONDS", 0)
+    monkeypatch.setattr("exact_ucrl.auditing.functions.targets.Step.timed_sizes", (5, 80))
     (tmp_path / "small.py").write_text(
         f"from {RIGHT.replace(':', ' import ')}\nf = lambda p, v, r: loop(p, v, r * (len(p) < 50))"
     )

@@ -9,7 +9,7 @@ import pytest
 
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.files import check_outputs
-from exact_ucrl.report.figures import new_figure, save_figure
+from exact_ucrl.output.figures import new_figure, save_figure
 
 LISTING = [sys.executable, "-m", "exact_ucrl", "claims", "--list"]
 

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import exact_ucrl as eu
-from exact_ucrl.formats import cells, listing, tally
+from exact_ucrl.formats.logs import tally
+from exact_ucrl.formats.models import listing
+from exact_ucrl.formats.tables import cells
 
 
 @pytest.mark.parametrize("size", [1, 7, 500])

@@ -1,7 +1,7 @@
 import pytest
 
 import exact_ucrl as eu
-from exact_ucrl.formats.models import model_files
+from exact_ucrl.formats.models.load import model_files
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".npz"])

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import exact_ucrl as eu
-from exact_ucrl.formats import delimited
-from exact_ucrl.formats.labels import number
-from exact_ucrl.formats.table import read_table
+from exact_ucrl.formats.tables import delimited
+from exact_ucrl.formats.tables.labels import number
+from exact_ucrl.formats.tables.table import read_table
 
 ROLES = ("state", "action", "next_state")
 

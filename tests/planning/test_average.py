@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import exact_ucrl as eu
-from exact_ucrl.core.environments import built_in
+from exact_ucrl.models.environments import built_in
 
 RIVERSWIM_GAIN = Fraction(7203, 16805)
 

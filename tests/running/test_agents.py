@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 import exact_ucrl as eu
-from exact_ucrl.agents.ucbvi_azar import variance_correction
+from exact_ucrl.agents.episodic.ucbvi_azar import variance_correction
 
 DELTA = 0.1
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import exact_ucrl as eu
-from exact_ucrl.agents import kl_ucrl
+from exact_ucrl.agents.average import kl_ucrl
 from exact_ucrl.agents.parts import history
 
 DELTA = 0.05

@@ -9,7 +9,7 @@ import pytest
 
 import exact_ucrl as eu
 from exact_ucrl.learning import bounds
-from exact_ucrl.running import experiment, parallel
+from exact_ucrl.running.experiments import experiment, parallel
 
 SMALL = ("run", "--agent", "ucrl-extended,psrl", "--episodes", 300, "--seeds", 3, "--no-plots")
 

@@ -7,9 +7,6 @@ from itertools import accumulate
 from typing import Any
 
 from exact_ucrl.claims.claim import Claim, check, proof
-from exact_ucrl.claims.findings import COUNTEREXAMPLE, Finding, judge
-from exact_ucrl.claims.functions import sqrt
-from exact_ucrl.claims.inequality import check_inequality
 from exact_ucrl.claims.lecture.formulas import inverse_root
 from exact_ucrl.claims.lecture.steps import (
     NONNEGATIVE,
@@ -17,7 +14,10 @@ from exact_ucrl.claims.lecture.steps import (
     SIZE,
 )
 from exact_ucrl.claims.setting import Setting
-from exact_ucrl.claims.statement import Statement
+from exact_ucrl.inequalities.findings import COUNTEREXAMPLE, Finding, judge
+from exact_ucrl.inequalities.functions import sqrt
+from exact_ucrl.inequalities.inequality import check_inequality
+from exact_ucrl.inequalities.statement import Statement
 
 _LEMMA = "Step 2, the algebraic lemma"
 _TERM_IV = "Step 2, the bound on (IV)"

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from scipy.special import betainc
 
-from exact_ucrl.claims.real import Real
+from exact_ucrl.inequalities.real import Real
 
 LONGEST_EXACT = 5000
 

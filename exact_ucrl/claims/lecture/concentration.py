@@ -11,14 +11,6 @@ from functools import cache
 from typing import Any
 
 from exact_ucrl.claims.claim import Claim, Untested, check, proof
-from exact_ucrl.claims.findings import (
-    COUNTEREXAMPLE,
-    PROBABILITY,
-    Case,
-    Finding,
-    judge,
-)
-from exact_ucrl.claims.functions import log, sqrt
 from exact_ucrl.claims.lecture import binomial, steps
 from exact_ucrl.claims.lecture.steps import (
     NONNEGATIVE,
@@ -29,7 +21,15 @@ from exact_ucrl.claims.lecture.steps import (
     dot,
 )
 from exact_ucrl.claims.setting import Setting
-from exact_ucrl.claims.statement import Statement
+from exact_ucrl.inequalities.findings import (
+    COUNTEREXAMPLE,
+    PROBABILITY,
+    Case,
+    Finding,
+    judge,
+)
+from exact_ucrl.inequalities.functions import log, sqrt
+from exact_ucrl.inequalities.statement import Statement
 
 _PLACE = "Step 1, proof of the lemma"
 _HALF, _QUARTER = Fraction(1, 2), Fraction(1, 4)

@@ -9,7 +9,14 @@ from fractions import Fraction
 import numpy as np
 
 from exact_ucrl.claims.claim import Claim, Untested, check, proof
-from exact_ucrl.claims.findings import (
+from exact_ucrl.claims.lecture import formulas
+from exact_ucrl.claims.lecture.runs import ANY_RUN, Traced, on_traces, repeated_runs, repeated_sizes
+from exact_ucrl.claims.lecture.steps import (
+    SIZE,
+    UNIT,
+)
+from exact_ucrl.claims.setting import Setting, shown
+from exact_ucrl.inequalities.findings import (
     COUNTEREXAMPLE,
     FINITE_RANGE,
     FLOAT_RANGE,
@@ -19,15 +26,8 @@ from exact_ucrl.claims.findings import (
     judge_floats,
     judge_runs,
 )
-from exact_ucrl.claims.lecture import formulas
-from exact_ucrl.claims.lecture.runs import ANY_RUN, Traced, on_traces, repeated_runs, repeated_sizes
-from exact_ucrl.claims.lecture.steps import (
-    SIZE,
-    UNIT,
-)
-from exact_ucrl.claims.real import Undefined
-from exact_ucrl.claims.setting import Setting, shown
-from exact_ucrl.claims.statement import Statement
+from exact_ucrl.inequalities.real import Undefined
+from exact_ucrl.inequalities.statement import Statement
 from exact_ucrl.sets.widths import l1_radius, visited_radius
 
 _PLACE = "Step 1, the lemma"

@@ -8,17 +8,6 @@ from fractions import Fraction
 import numpy as np
 
 from exact_ucrl.claims.claim import Claim, Untested, check, proof
-from exact_ucrl.claims.findings import (
-    COUNTEREXAMPLE,
-    FINITE_RANGE,
-    PROBABILITY,
-    RANDOM_SEARCH,
-    Finding,
-    judge,
-    judge_floats,
-    judge_runs,
-)
-from exact_ucrl.claims.functions import log, sqrt
 from exact_ucrl.claims.lecture import binomial, steps
 from exact_ucrl.claims.lecture.instances import (
     ANY_MODEL,
@@ -40,7 +29,18 @@ from exact_ucrl.claims.lecture.steps import (
     dot,
 )
 from exact_ucrl.claims.setting import Setting, shown
-from exact_ucrl.claims.statement import Statement
+from exact_ucrl.inequalities.findings import (
+    COUNTEREXAMPLE,
+    FINITE_RANGE,
+    PROBABILITY,
+    RANDOM_SEARCH,
+    Finding,
+    judge,
+    judge_floats,
+    judge_runs,
+)
+from exact_ucrl.inequalities.functions import log, sqrt
+from exact_ucrl.inequalities.statement import Statement
 from exact_ucrl.planning.known import backward_induction
 
 _SPLIT = "Step 2, the decomposition"

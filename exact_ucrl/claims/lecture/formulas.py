@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from exact_ucrl.claims.functions import log, sqrt
-from exact_ucrl.claims.real import Real, real
+from exact_ucrl.inequalities.functions import log, sqrt
+from exact_ucrl.inequalities.real import Real, real
 
 # Equal irrational sides cannot be ordered, so claims with a case of equality allow this much.
 TIE = 1e-40

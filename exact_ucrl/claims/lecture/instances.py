@@ -13,8 +13,8 @@ from exact_ucrl.claims.claim import require_small
 from exact_ucrl.claims.setting import Setting
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.core import validation
-from exact_ucrl.core.environments import fork, random_mdp, riverswim
-from exact_ucrl.core.model import MDP, sample_counts
+from exact_ucrl.models.environments import fork, random_mdp, riverswim
+from exact_ucrl.models.mdp import MDP, sample_counts
 from exact_ucrl.planning.extended import ExtendedPlan, extended_value_iteration
 from exact_ucrl.planning.known import evaluate_policy
 from exact_ucrl.planning.stationary import StationaryPlan, stationary_ucrl

@@ -6,14 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from exact_ucrl.claims.claim import Claim, check, proof, require_small
-from exact_ucrl.claims.findings import (
-    COUNTEREXAMPLE,
-    FINITE_RANGE,
-    Finding,
-    judge,
-)
-from exact_ucrl.claims.functions import sqrt
-from exact_ucrl.claims.inequality import check_inequality
 from exact_ucrl.claims.lecture import formulas
 from exact_ucrl.claims.lecture.formulas import PRINTED, REPAIRED, TIE
 from exact_ucrl.claims.lecture.runs import ANY_RUN, Traced, on_traces
@@ -22,7 +14,15 @@ from exact_ucrl.claims.lecture.steps import (
     UNIT,
 )
 from exact_ucrl.claims.setting import Setting, shown
-from exact_ucrl.claims.statement import Statement
+from exact_ucrl.inequalities.findings import (
+    COUNTEREXAMPLE,
+    FINITE_RANGE,
+    Finding,
+    judge,
+)
+from exact_ucrl.inequalities.functions import sqrt
+from exact_ucrl.inequalities.inequality import check_inequality
+from exact_ucrl.inequalities.statement import Statement
 from exact_ucrl.learning.bounds import repaired_constant, visit_sum
 
 _PLACE = "Step 2, the bound on (IV)"

@@ -8,14 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exact_ucrl.claims.claim import Claim, check, proof
-from exact_ucrl.claims.findings import (
-    COUNTEREXAMPLE,
-    RANDOM_SEARCH,
-    Case,
-    Finding,
-    judge,
-    judge_floats,
-)
 from exact_ucrl.claims.lecture import steps
 from exact_ucrl.claims.lecture.instances import (
     ANY_MODEL,
@@ -36,10 +28,18 @@ from exact_ucrl.claims.lecture.steps import (
     minus,
     norm,
 )
-from exact_ucrl.claims.ranges import Simplex, Vector
 from exact_ucrl.claims.setting import Setting
-from exact_ucrl.claims.statement import Statement
 from exact_ucrl.compiled.arrays import FloatArray
+from exact_ucrl.inequalities.findings import (
+    COUNTEREXAMPLE,
+    RANDOM_SEARCH,
+    Case,
+    Finding,
+    judge,
+    judge_floats,
+)
+from exact_ucrl.inequalities.ranges import Simplex, Vector
+from exact_ucrl.inequalities.statement import Statement
 from exact_ucrl.planning.known import backward_induction
 from exact_ucrl.planning.ucbvi import ucbvi
 from exact_ucrl.sets.l1.ball import L1Set

@@ -8,16 +8,16 @@ from fractions import Fraction
 import numpy as np
 
 from exact_ucrl.claims.claim import Claim, check, proof
-from exact_ucrl.claims.findings import COUNTEREXAMPLE, Finding, judge
 from exact_ucrl.claims.lecture.concentration import hoeffding
 from exact_ucrl.claims.lecture.runs import ANY_RUN, Traced, on_traces, traced
 from exact_ucrl.claims.lecture.steps import (
     NONNEGATIVE,
 )
 from exact_ucrl.claims.setting import Setting
-from exact_ucrl.claims.statement import Statement
 from exact_ucrl.compiled.arrays import FloatArray
-from exact_ucrl.core.model import MDP
+from exact_ucrl.inequalities.findings import COUNTEREXAMPLE, Finding, judge
+from exact_ucrl.inequalities.statement import Statement
+from exact_ucrl.models.mdp import MDP
 
 _PLACE = "Unknown reward functions"
 _AGENT = "ucrl-extended"

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from exact_ucrl.claims.claim import Untested, require_small
-from exact_ucrl.claims.findings import RANDOM_SEARCH, Finding, judge_floats
 from exact_ucrl.claims.lecture.instances import models, plan_size
 from exact_ucrl.claims.setting import Setting
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
-from exact_ucrl.core.model import MDP
+from exact_ucrl.inequalities.findings import RANDOM_SEARCH, Finding, judge_floats
+from exact_ucrl.models.mdp import MDP
 from exact_ucrl.running.learn import learn
 from exact_ucrl.running.results import Run, Trace
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from math import inf
 from typing import Any
 
-from exact_ucrl.claims.ranges import Simplex, Vector
-from exact_ucrl.claims.statement import Statement
+from exact_ucrl.inequalities.ranges import Simplex, Vector
+from exact_ucrl.inequalities.statement import Statement
 
 REAL, NONNEGATIVE, UNIT, SIZE = (-inf, inf), (0, inf), (0, 1), (1, inf)
 

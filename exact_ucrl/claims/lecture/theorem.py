@@ -11,12 +11,18 @@ from itertools import product
 import numpy as np
 
 from exact_ucrl.claims.claim import Claim, Untested, check
-from exact_ucrl.claims.findings import FLOAT_RANGE, ROUNDING, Finding, judge_floats, judge_runs
 from exact_ucrl.claims.lecture.instances import in_lecture_form, require_plannable
 from exact_ucrl.claims.lecture.runs import ANY_RUN, require_affordable, run_seeds
 from exact_ucrl.claims.setting import Setting, shown
-from exact_ucrl.core.model import MDP
+from exact_ucrl.inequalities.findings import (
+    FLOAT_RANGE,
+    ROUNDING,
+    Finding,
+    judge_floats,
+    judge_runs,
+)
 from exact_ucrl.learning.bounds import THEOREMS
+from exact_ucrl.models.mdp import MDP
 from exact_ucrl.planning.known import backward_induction
 from exact_ucrl.running.learn import learn
 

@@ -8,17 +8,6 @@ from fractions import Fraction
 import numpy as np
 
 from exact_ucrl.claims.claim import Claim, Untested, check, proof
-from exact_ucrl.claims.findings import (
-    COUNTEREXAMPLE,
-    PROBABILITY,
-    RANDOM_SEARCH,
-    Case,
-    Finding,
-    judge,
-    judge_floats,
-    judge_runs,
-)
-from exact_ucrl.claims.functions import log, sqrt
 from exact_ucrl.claims.lecture import binomial, steps
 from exact_ucrl.claims.lecture.instances import (
     ANY_MODEL,
@@ -40,10 +29,21 @@ from exact_ucrl.claims.lecture.steps import (
     minus,
     norm,
 )
-from exact_ucrl.claims.ranges import Simplex, Vector
-from exact_ucrl.claims.real import Real
 from exact_ucrl.claims.setting import Setting, shown
-from exact_ucrl.claims.statement import Statement
+from exact_ucrl.inequalities.findings import (
+    COUNTEREXAMPLE,
+    PROBABILITY,
+    RANDOM_SEARCH,
+    Case,
+    Finding,
+    judge,
+    judge_floats,
+    judge_runs,
+)
+from exact_ucrl.inequalities.functions import log, sqrt
+from exact_ucrl.inequalities.ranges import Simplex, Vector
+from exact_ucrl.inequalities.real import Real
+from exact_ucrl.inequalities.statement import Statement
 
 _PLACE = "Step 2, term (II)"
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.core.model import MDP, require_mdp, reward_table
+from exact_ucrl.models.mdp import MDP, require_mdp, reward_table
 from exact_ucrl.planning.chain import links, methods, steps
 from exact_ucrl.planning.chain.instance import Instance
 from exact_ucrl.planning.chain.occupancy import compare_occupancy
@@ -79,24 +79,24 @@ class Chain:
         return self.status == "verified"
 
     def __repr__(self) -> str:
-        from exact_ucrl.report.chain import one_line
+        from exact_ucrl.planning.chain.report import one_line
 
         return f"Chain({self.status}: {one_line(self)})"
 
     def __str__(self) -> str:
-        from exact_ucrl.report.chain import describe
+        from exact_ucrl.planning.chain.report import describe
 
         return describe(self)
 
     def to_frame(self) -> "DataFrame":
         """A pandas table with a row for each link and each check."""
-        from exact_ucrl.report.chain import frame
+        from exact_ucrl.planning.chain.report import frame
 
         return frame(self)
 
     def plot(self) -> "Figure":
         """A matplotlib figure of the four values."""
-        from exact_ucrl.report.chain_figures import draw_chain
+        from exact_ucrl.planning.chain.figures import draw_chain
 
         return draw_chain(self)
 

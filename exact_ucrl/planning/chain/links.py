@@ -7,7 +7,7 @@ import numpy as np
 
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.core.model import MDP
+from exact_ucrl.models.mdp import MDP
 from exact_ucrl.planning.chain.instance import GREEDY_TOLERANCE, Instance, allowance, last_places
 from exact_ucrl.planning.chain.verdicts import Link
 from exact_ucrl.planning.known import backward_induction, evaluate_policy

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from exact_ucrl.core import validation
-from exact_ucrl.core.model import MDP, sample_counts
+from exact_ucrl.models.mdp import MDP, sample_counts
 from exact_ucrl.planning.chain import Chain, relaxation_chain
 from exact_ucrl.planning.known import backward_induction
 from exact_ucrl.planning.stationary.scale import ucbvi_range

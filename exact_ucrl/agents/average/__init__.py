@@ -1,0 +1,1 @@
+"""Agents with no horizon, which seek the best average reward."""

@@ -1,0 +1,1 @@
+"""Agents that play episodes of a fixed horizon."""

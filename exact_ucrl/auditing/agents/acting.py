@@ -1,0 +1,72 @@
+"""Does the agent take an action that is best in its own q, at the right step?
+
+Every entry from H − h up counts as equally good: the proofs need no more, and agents differ in
+where they clip and in what they give an action that was never tried. With no horizon, entries
+within the accuracy of a plan are tied.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from exact_ucrl.auditing.agents import models
+from exact_ucrl.auditing.agents.runs import Runner, Trace
+from exact_ucrl.auditing.agents.witness import failure_at
+from exact_ucrl.auditing.results import Failure
+
+TIES = 10  # times the rounding allowed in q: agents add noise, or round, to break ties
+REVERSED = "it acts on q[H − 1 − h], as if q were indexed by the steps to go"
+
+_OTHER_STEPS: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {
+    "it acts on q[0] at every step": lambda h, horizon: 0 * h,
+    "it acts on q[H − 1] at every step": lambda h, horizon: 0 * h + horizon - 1,
+    "it acts on q[h + 1]": lambda h, horizon: h + 1,
+    "it acts on q[h − 1]": lambda h, horizon: h - 1,
+    REVERSED: lambda h, horizon: horizon - 1 - h,
+}
+
+
+def _not_greedy(runner: Runner, trace: Trace, q: np.ndarray, stages: np.ndarray) -> np.ndarray:
+    horizon, endless = trace.trial.model.horizon, trace.trial.model.endless
+    capped = q if endless else np.minimum(q, (horizon - stages)[:, None])
+    chosen = capped[np.arange(len(q)), trace.actions] + (trace.accuracy if endless else 0)
+    return chosen < capped.max(axis=1) - TIES * runner.error * horizon
+
+
+def first_lapse(runner: Runner, trace: Trace) -> int | None:
+    lapses = _not_greedy(runner, trace, trace.q, trace.stages)
+    return int(lapses.argmax()) if lapses.any() else None
+
+
+def lapse_failure(runner: Runner, trace: Trace, step: int, count: int) -> Failure:
+    row, taken = trace.q[step], int(trace.actions[step])
+    shown = ", ".join(f"{value:.6g}" for value in row)
+    return failure_at(
+        runner.worker.subject,
+        trace,
+        step,
+        "acting",
+        f"{trace.moment(step)} it takes action {taken}, though q{trace.entry(step)} = [{shown}]",
+        expected=int(row.argmax()),
+        received=taken,
+        count=count,
+    )
+
+
+def diagnose(runner: Runner, trace: Trace) -> str | None:
+    """The one other step whose q explains every action, in this run and on a longer horizon."""
+    if runner.endless or not all(trace.rows):
+        return None
+    fitting = dict(_OTHER_STEPS)
+    longer = runner.trial(models.random_model(runner.rng, 4, 3, 5, draws=2), 600, seed=0, noise=1)
+    for trial in (replace(trace.trial, margin=None, length=2000), longer):
+        again, horizon = runner.columns(trial), trial.model.horizon
+        columns = np.array(again.rows, float)
+        for text, other in list(fitting.items()):
+            stages = other(again.stages, horizon)
+            inside = np.clip(stages, 0, horizon - 1)
+            q = columns[np.arange(len(inside)), inside]
+            if _not_greedy(runner, again, q, 0 * inside)[stages == inside].any():
+                del fitting[text]
+    return next(iter(fitting)) if len(fitting) == 1 else None

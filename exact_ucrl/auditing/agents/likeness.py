@@ -1,0 +1,138 @@
+"""Does the agent have the q of a built-in agent that sees the same steps?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import exact_ucrl as eu
+from exact_ucrl.auditing.agents import models, trials
+from exact_ucrl.auditing.agents.play import read_problem
+from exact_ucrl.auditing.agents.runs import Runner, Trace, Trial
+from exact_ucrl.auditing.agents.witness import failure_at, undecided
+from exact_ucrl.auditing.results import Failure
+
+PATIENCE = 20  # times as many episodes, if the built-in agent is still at its clip
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    """The `make` of a built-in agent or its name. `hidden` is what it takes hidden rewards for."""
+
+    agent: Any
+    hidden: str
+
+    def __post_init__(self) -> None:
+        # This refuses a wrong name here, and compiles the agent before any call is timed.
+        model = models.path().without_horizon() if self.endless else models.path()
+        agent = self.make(Trial(model, 10, 0.05, "known", seed=0))
+        agent.observe(0, agent.act(0), 0.0, 1)
+        agent.end_episode()
+
+    @property
+    def endless(self) -> bool:
+        from exact_ucrl.agents.presets import is_endless  # which loads numba
+
+        return is_endless(self.agent)
+
+    def __call__(self, problem: Any) -> Any:
+        hidden = "deterministic" if self.hidden == "deterministic" else "random"
+        return eu.Agent(problem, self.agent, rewards=hidden if problem.rewards is None else None)
+
+    def make(self, trial: Trial) -> Any:
+        return self(read_problem(trial.problem))
+
+    def __str__(self) -> str:
+        return str(self.agent)
+
+
+def is_built_in(make: Any) -> bool:
+    """Is it an object of `agents`, or a bare name?"""
+    if isinstance(make, str):
+        return ":" not in make and not make.endswith(".py")
+    return make is not None and not callable(make) and isinstance(make, eu.agents.Algorithm)
+
+
+def compare(runner: Runner, reference: BuiltIn, error: float) -> Failure | None:
+    """The shortest history found on which they part. `error` is allowed for each step left."""
+    shortest: Failure | None = None
+    limit: int | None = None
+    for trial in _trials(runner):
+        length = None if limit is None else limit // trial.model.horizon + 1
+        trace = runner.run(replace(trial, length=length))
+        theirs = _replay(reference, trace)
+        if (step := _parting(trace, theirs, error)) is not None and (limit is None or step < limit):
+            shortest, limit = _failure(runner, reference, trace, theirs, step), step
+    if shortest:
+        return shortest
+    # Two agents that both stay at their clip agree, whatever else they would do.
+    model = models.small_rewards(2) if trace.shows_q else models.deadline()
+    for episodes in (5000, 5000 * PATIENCE):
+        trace = runner.run(runner.trial(model, episodes))
+        theirs = _replay(reference, trace)
+        if (step := _parting(trace, theirs, error)) is not None:
+            return _failure(runner, reference, trace, theirs, step)
+        first = theirs[:: model.horizon].max(axis=1)
+        if first[-len(first) // 8 :].max() < first[: len(first) // 8].max() - 0.01:
+            return None
+    text = f"the q of {reference} has not started to fall after {len(first):,} episodes"
+    return undecided(runner.worker.subject, trace, "likeness", text, "--effort runs longer.")
+
+
+def _trials(runner: Runner) -> Iterator[Trial]:
+    for horizon in (2, 3):
+        yield runner.trial(models.small_rewards(horizon), 1500)
+    yield runner.trial(models.full_reward(3), 20)
+    yield from trials.sampled_trials(runner, runner.rewards)
+    yield runner.trial(models.path(), 2500)
+    yield runner.trial(models.deadline(), 2500, delta=runner.deltas[-1])
+    for shape in ((3, 2, 2), (2, 3, 3)):
+        model = models.random_model(runner.rng, *shape, draws=4)
+        yield runner.trial(replace(model, rewards=model.rewards / 4), 3000)
+    yield runner.trial(models.small_rewards(12), 500)
+
+
+def _replay(reference: BuiltIn, trace: Trace) -> np.ndarray:
+    """The built-in agent's q[h, state] at each step of the audited agent's run."""
+    agent, horizon = reference.make(trace.trial), trace.trial.model.horizon
+    rows = []
+    for step, (state, action, reward, following) in enumerate(trace.steps):
+        agent.act(state)
+        rows.append(agent.q[step % horizon, state].tolist())
+        agent.observe(state, action, reward, following)
+        if step % horizon == horizon - 1:
+            agent.end_episode()
+    return np.array(rows)
+
+
+def _parting(trace: Trace, theirs: np.ndarray, error: float) -> int | None:
+    allowed = error * trace.trial.model.horizon
+    if trace.shows_q:
+        parted = ~np.isclose(trace.q, theirs, rtol=error, atol=allowed).all(axis=1)
+    else:
+        parted = theirs[np.arange(len(theirs)), trace.actions] < theirs.max(axis=1) - allowed
+    return int(parted.argmax()) if parted.any() else None
+
+
+def _failure(
+    runner: Runner, reference: BuiltIn, trace: Trace, theirs: np.ndarray, step: int
+) -> Failure:
+    def shown(row: np.ndarray) -> str:
+        return f"[{', '.join(f'{value:.10g}' for value in row)}]"
+
+    ours = f"q{trace.entry(step)} = {shown(trace.q[step])}"
+    if not trace.shows_q:
+        ours = f"it takes action {trace.actions[step]} in state {trace.states[step]}"
+    return failure_at(
+        runner.worker.subject,
+        trace,
+        step,
+        "likeness",
+        f"{trace.moment(step)}, {ours}, where {reference} has {shown(theirs[step])}",
+        "valid",
+        beside=(str(reference), theirs[step].tolist()),
+        expected=theirs[step].tolist(),
+        received=trace.q[step].tolist() if trace.shows_q else int(trace.actions[step]),
+        evidence=("This is the shortest history found on which they part.",),
+    )

@@ -1,0 +1,1 @@
+"""Whether a radius holds the true row as often as it promises."""

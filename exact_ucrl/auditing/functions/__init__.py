@@ -1,0 +1,1 @@
+"""The audit of a function: a step, a planner or a radius."""

@@ -1,0 +1,88 @@
+"""The radius of the L1 ball."""
+
+from typing import ClassVar
+
+import numpy as np
+
+import exact_ucrl as eu
+from exact_ucrl.auditing.functions.cases import radii
+from exact_ucrl.auditing.functions.task import (
+    Call,
+    Expected,
+    Family,
+    Mistakes,
+    Task,
+    Verdict,
+    Witness,
+)
+from exact_ucrl.auditing.process.answers import Parts
+
+SIZES = ((2, 2, 0.05), (2, 1, 1e-9), (3, 7, 0.5), (6, 2, 0.05), (40, 4, 0.05))
+
+
+class Radius(Task):
+    """f(visits, states, actions, delta). Another formula is judged by its coverage."""
+
+    name = "radius"
+    noun = "the radius"
+    formula = "the lecture's radius"
+    fields: ClassVar = {"radius": "value"}
+    l1_only = True
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return ("visits", "states", "actions", "delta")
+
+    def families(self) -> dict[str, Family]:
+        return radii.FAMILIES
+
+    def solve(self, call: Call, method: str) -> Expected:
+        return Expected(np.asarray(eu.l1_radius(*call.values())))
+
+    def allowed_error(self, call: Call, values: np.ndarray) -> np.ndarray:
+        return self.rounding(0) * values
+
+    def shapes(self, call: Call, part: str) -> list[tuple[int, ...]]:
+        return [()]
+
+    def is_number(self, part: np.ndarray) -> bool:
+        return not np.isnan(part)
+
+    def misses(self, call: Call, expected: Expected, received: np.ndarray) -> np.ndarray:
+        """Every radius from 2 up is the same set."""
+        capped = Expected(np.minimum(expected.value, 2))
+        return super().misses(call, capped, np.minimum(received, 2))
+
+    def weigh(self, call: Call, expected: Expected, parts: Parts) -> Verdict:
+        """After a visit, one value says nothing: it is the whole curve that covers or does not."""
+        blind = call["visits"] == 0 and call["states"] > 1 and parts["value"] < 1
+        return "invalid" if blind else "valid"
+
+    def witness(self, call: Call, expected: Expected, parts: Parts) -> Witness:
+        return {"reason": "before any visit, no ball of a radius below 1 holds every row"}
+
+    def coverage_sizes(
+        self, corners: list[tuple[Call, np.ndarray]]
+    ) -> list[tuple[int, int, float]]:
+        lowest = sorted(corners, key=lambda one: float(one[1] / self.expect(one[0]).value))[:1]
+        own = [(call["states"], call["actions"], call["delta"]) for call, _ in lowest]
+        return list(dict.fromkeys([*SIZES, *own]))
+
+    def is_extreme(self, call: Call) -> bool:
+        return not (1 <= call["visits"] <= 10**9 and 2 <= call["states"] <= 40)
+
+    def mistakes(self) -> Mistakes:
+        def lecture(call: Call, factor: float = 1) -> np.ndarray:
+            return self.expect(call | {"delta": call["delta"] * factor}).value
+
+        def without_time(call: Call) -> np.ndarray:
+            visits = max(call["visits"], 1)
+            return lecture(call, visits * (visits + 1))
+
+        yield "the radius is halved: it is the mass that may move", lambda call: lecture(call) / 2
+        yield "the radius is doubled", lambda call: 2 * lecture(call)
+        yield "the union bound over the number of visits, log u(u + 1), is missing", without_time
+        yield (
+            "the union bound over states and actions, log SA, is missing",
+            lambda call: lecture(call, call["states"] * call["actions"]),
+        )

@@ -1,0 +1,216 @@
+"""Tables as people save them, read into checked columns. Every complaint names its line."""
+
+import itertools
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.core.errors import InputError
+from exact_ucrl.core.validation import MAX_MAGNITUDE
+from exact_ucrl.formats.tables.containers import frame_of_arrays, read_container
+from exact_ucrl.formats.tables.delimited import Parsed, read_text, records
+from exact_ucrl.formats.tables.header import assign_roles, chosen_names, role_of
+from exact_ucrl.formats.tables.text import GROUPED, hashable, parse_label, parse_number, quoted
+
+_FLAGS = {"true": 1, "t": 1, "yes": 1, "y": 1, "false": 0, "f": 0, "no": 0, "n": 0}
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns by role. `place` turns a value of the frame's index into words for a message."""
+
+    source: str
+    frame: pd.DataFrame
+    names: Mapping[str, str]
+    place: Callable[[int], str]
+    decimal_comma: bool = False
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __contains__(self, role: str) -> bool:
+        return role in self.frame
+
+    def select(self, rows: NDArray[Any]) -> "Table":
+        return replace(self, frame=self.frame.iloc[rows])
+
+    def fail(self, row: int, problem: str) -> NoReturn:
+        raise InputError(f"{self.source}, {self.place(int(self.frame.index[row]))}: {problem}")
+
+    def require(self, good: BoolArray, role: str, expected: str) -> None:
+        """Refuse the first cell of a column that is not `good`."""
+        if not good.all():
+            row = int(good.argmin())
+            cell = str(self.frame[role].iloc[row]).strip()
+            found = quoted(cell) if cell else "empty"
+            self.fail(row, f"column {quoted(self.names[role])} is {found}, not {expected}")
+
+    def distinct(self, role: str) -> tuple[NDArray[Any], list[Any]]:
+        """Each cell's position among the column's distinct cells, and those, first seen first."""
+        if role not in self._distinct:
+            self._distinct[role] = self._factorize(role)
+        return self._distinct[role]
+
+    @cached_property
+    def _distinct(self) -> dict[str, tuple[NDArray[Any], list[Any]]]:
+        return {}
+
+    def _factorize(self, role: str) -> tuple[NDArray[Any], list[Any]]:
+        column = self.frame[role].array
+        if isinstance(column, pd.Categorical) and _first_seen_first(column):
+            return column.codes, column.categories.tolist()
+        try:
+            codes, cells = pd.factorize(self.frame[role])
+        except TypeError:  # lists and arrays cannot be hashed
+            codes, cells = pd.factorize(self.frame[role].map(hashable))
+        missing = [math.nan] * bool((codes < 0).any())  # their code is −1: the last position
+        return codes, cells.tolist() + missing
+
+    def numbers(self, role: str) -> FloatArray:
+        """A column of finite numbers."""
+        if self.frame[role].dtype.kind in "iufb":
+            values = self.frame[role].to_numpy(np.float64, na_value=np.nan)
+        else:
+            codes, cells = self.distinct(role)
+            values = np.array([parse_number(str(c), self.decimal_comma) for c in cells])[codes]
+        if len(values) and not -MAX_MAGNITUDE <= values.min() <= values.max() <= MAX_MAGNITUDE:
+            self.require(np.abs(values) <= MAX_MAGNITUDE, role, "a finite number")
+        return values
+
+    def probabilities(self) -> FloatArray:
+        probability = self.numbers("probability")
+        self.require(probability >= 0, "probability", "a probability")
+        return probability
+
+    def whole_numbers(self, role: str, limit: int) -> IntArray:
+        """A column of integers from 0 to `limit`."""
+        values = self.frame[role].to_numpy()
+        if (
+            values.dtype.kind == "i"
+            and values.min(initial=0) == 0
+            and values.max(initial=0) <= limit
+        ):
+            return values.astype(np.int64, copy=False)
+        values = self.numbers(role)
+        good = (values >= 0) & (values <= limit) & (values == np.floor(values))
+        self.require(good, role, f"a whole number from 0 to {limit}")
+        return values.astype(np.int64)
+
+    def flags(self, role: str) -> BoolArray:
+        """A column of true and false, in any usual spelling."""
+        if self.frame[role].dtype == bool:
+            return self.frame[role].to_numpy()
+        codes, cells = self.distinct(role)
+        words = [str(cell).strip().casefold() for cell in cells]
+        values = np.array([_FLAGS.get(word, parse_number(word)) for word in words])
+        self.require(np.isin(values, (0, 1))[codes], role, "true or false")
+        return (values == 1)[codes]
+
+
+def _first_seen_first(column: pd.Categorical) -> bool:
+    """Are all categories used, in the order of their first cells, as the parser has them?"""
+    if not len(column) or column.codes[0] or column.codes.min() < 0:
+        return False
+    newest = np.maximum.accumulate(column.codes[: column.codes.argmax() + 1])
+    return np.count_nonzero(newest[1:] != newest[:-1]) == len(column.categories) - 1
+
+
+def _refuse_grouped_digits(table: Table, mark: str) -> None:
+    for role in table.names:
+        codes, cells = table.distinct(role)
+        clear = [not GROUPED.fullmatch(cell) or bool(mark and mark in cell) for cell in cells]
+        expected = "a clear number: write thousands without a separator, or add a decimal place"
+        table.require(np.array(clear)[codes], role, expected)
+
+
+def _rows_that_read(table: Table, texts: Callable[[str], Collection[str]]) -> BoolArray:
+    """The rows in which every cell is one of the texts for its role."""
+    numeric = any(dtype.kind in "iufb" for dtype in table.frame.dtypes)
+    found = np.full(len(table), not numeric)
+    for role in table.names:
+        if found.any():
+            codes, cells = table.distinct(role)
+            found &= np.array([str(cell).strip("\ufeff ") in texts(role) for cell in cells])[codes]
+    return found
+
+
+def _without_other_rows(table: Table) -> Table:
+    """Leave out empty rows, and refuse the second header that joining two files leaves."""
+    if (empty := _rows_that_read(table, lambda role: ("", "```"))).any():
+        table = table.select(~empty)
+    if not len(table):
+        raise InputError(f"{table.source} has a header and no rows")
+    if (repeated := _rows_that_read(table, lambda role: (table.names[role],))).any():
+        table.fail(int(repeated.argmax()), "the header is repeated; delete this line")
+    return table
+
+
+def _joined(table: Table, role: str) -> Table:
+    """A label that is spread over several columns, as one column of tuples."""
+    keys = [key for key in table.names if role_of(key) == role]
+    parts, combined = [], np.zeros(len(table), np.int64)
+    for key in keys:
+        codes, cells = table.distinct(key)
+        parts.append((codes, ["" if cell != cell else str(parse_label(cell)) for cell in cells]))
+        combined = pd.factorize(combined * (len(cells) + 1) + codes + 1)[0]
+    examples = np.unique(combined, return_index=True)[1]
+    tuples = [[texts[codes[row]] for codes, texts in parts] for row in examples]
+    # With a part missing, the whole is missing.
+    labels = np.array([f"({', '.join(cells)})" if all(cells) else "" for cells in tuples], object)
+    names = {key: name for key, name in table.names.items() if key not in keys}
+    names[role] = "+".join(table.names[key] for key in keys)
+    frame = table.frame.drop(columns=keys).assign(**{role: labels[combined]})
+    return replace(table, frame=frame, names=names)
+
+
+def _series(cells: Any) -> Any:
+    if isinstance(cells, np.ndarray):
+        return cells
+    texts = pd.Index(cells.dictionary.to_pylist(), object)
+    return pd.Categorical.from_codes(cells.indices.to_numpy(), texts, validate=False)
+
+
+def read_table(
+    source: Path | Parsed | pd.DataFrame | Mapping[str, Any],
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    columns: Mapping[str, Any] | None = None,
+) -> Table:
+    """Read the columns that play the given roles. `columns` maps roles to the user's own names."""
+    title = str(source) if isinstance(source, Path) else "the table"
+    if isinstance(source, Path):
+        whole = read_container(source)
+        source = read_text(source, required, optional, columns) if whole is None else whole
+    if isinstance(source, Parsed):
+        path, header, parsed, mark = source
+        title, names, roles = str(path), header.names, header.roles
+        frame = pd.DataFrame({role: _series(cells) for role, cells in parsed.items()}, copy=False)
+
+        def place(row: int) -> str:
+            return f"line {next(itertools.islice(records(path, header), row, None))[0]}"
+    else:
+        whole = source if isinstance(source, pd.DataFrame) else frame_of_arrays(source, title)
+        names, mark = [str(name) for name in whole.columns], "."
+        chosen = chosen_names(columns, (*required, *optional))
+        roles = assign_roles(title, names, required, optional, chosen)
+        whole = whole.reset_index(drop=True)
+        frame = pd.DataFrame({role: whole.iloc[:, i] for role, i in roles.items()}, copy=False)
+
+        def place(row: int) -> str:
+            return f"row {row}"
+
+    named = {role: names[i].strip() for role, i in roles.items()}
+    table = _without_other_rows(Table(title, frame, named, place, decimal_comma=mark == ","))
+    if mark != ".":
+        _refuse_grouped_digits(table, mark)
+    for role in dict.fromkeys(role_of(key) for key in roles if "+" in key):
+        table = _joined(table, role)
+    return table

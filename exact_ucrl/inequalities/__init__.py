@@ -1,0 +1,1 @@
+"""Proving or refuting an inequality that is given as two Python functions."""

@@ -1,0 +1,140 @@
+"""Take a statement's goals through ever more costly attempts, until none is left."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+
+from exact_ucrl.inequalities.proving.clock import Clock
+from exact_ucrl.inequalities.proving.forms import Algebra, Form, TooLarge
+from exact_ucrl.inequalities.proving.paths import Region, Trace, regions
+from exact_ucrl.inequalities.proving.reduction import Reduction
+from exact_ucrl.inequalities.proving.solver import Effort, Solver
+from exact_ucrl.inequalities.proving.sums import Sums
+from exact_ucrl.inequalities.proving.tape import Goal
+from exact_ucrl.inequalities.real import ANY_SIGN, NONNEGATIVE, Signs
+from exact_ucrl.inequalities.statement import Keys, Point, Statement
+
+_FEW_REGIONS, _MANY_REGIONS = 24, 400
+
+_LIGHT = Effort(work=30_000, share=0.02, refinements=4)
+_FIRM = Effort(work=300_000, share=0.04, refinements=25)
+_STRONG = Effort(work=10_000_000, share=0.06, refinements=40)
+_LINEARISED = Effort(work=1_000_000, share=0.05, refinements=10, tactic="smt")
+_UNLIMITED = Effort(work=0, share=1, refinements=200)
+
+
+class _Task:
+    """One goal, and the ways to attempt it. Each says whether it succeeded."""
+
+    def __init__(self, trace: Trace, goal: Goal, solver: Solver, parts: dict[str, bool]) -> None:
+        self.trace, self.goal, self.solver, self.parts = trace, goal, solver, parts
+        self.suspects: list[Keys] = []
+        self.algebra = Algebra(trace.tape, len(trace.region.ends))
+        self.reduction = Reduction(solver)
+
+    def by_z3(self, effort: Effort) -> bool:
+        conditions, region = list(self.goal.premises), self.trace.region
+        if self.goal.conclusion:
+            conditions.append((self.goal.conclusion[0], ANY_SIGN - self.goal.conclusion[1]))
+        facts: dict[Form, Signs] = {}
+        for node, signs in conditions:
+            form = self.algebra.node(node)
+            facts[form] = facts.get(form, ANY_SIGN) & signs
+        answer = self.solver.solve(self.algebra, facts, effort, region.whole)
+        if answer.example is not None and region.keys:
+            values = [answer.example.get(i, Fraction(0)) for i in range(len(region.ends))]
+            self.suspects.append(region.nearest(values))
+        return answer.impossible
+
+    def by_boxes(self, most: int) -> bool:
+        region = self.trace.region
+        point = self.trace.enclosures.unsettled(self.goal, region.whole, most, self.solver.clock)
+        if point is not None and region.keys:
+            self.suspects.append(region.nearest([Fraction(x) for x in point]))
+        return point is None
+
+    def by_rules(self, effort: Effort, depth: int, calls: int) -> bool:
+        if self.algebra.is_crowded:
+            self.algebra = Algebra(self.trace.tape, self.algebra.variables)
+            self.reduction = Reduction(self.solver)
+        facts = [(self.algebra.node(node), signs) for node, signs in self.goal.premises]
+        form = self.algebra.form(-1)  # to be shown ≥ 0, so that the facts cannot all hold
+        if self.goal.conclusion:
+            node, signs = self.goal.conclusion
+            if signs == NONNEGATIVE:
+                form = self.algebra.node(node)
+            else:
+                facts.append((self.algebra.node(node), ANY_SIGN - signs))
+        return self.reduction.prove(form, facts, effort, depth, calls)
+
+    def by_outcomes(self) -> bool:
+        vectors = self.trace.region.vectors
+        return bool(vectors) and Sums(self.trace, self.solver, _LIGHT, self.parts).prove(self.goal)
+
+    def attempt(self, way: Callable[[_Task], bool]) -> bool:
+        try:
+            return way(self)
+        except (TooLarge, ZeroDivisionError):
+            return False
+
+
+ROUNDS: tuple[Callable[[_Task], bool], ...] = (
+    lambda task: task.by_outcomes() or task.by_z3(_LIGHT),
+    lambda task: task.by_rules(_LIGHT, depth=3, calls=200),
+    lambda task: task.by_boxes(3000),
+    lambda task: task.by_z3(_LINEARISED),
+    lambda task: task.by_z3(_STRONG),
+    lambda task: task.by_rules(_LIGHT, depth=5, calls=700),
+    lambda task: task.by_boxes(100_000),
+    lambda task: task.by_rules(_FIRM, depth=7, calls=3000),
+    lambda task: task.by_z3(_UNLIMITED),
+)
+
+
+class Prover:
+    """Proves a statement on its ranges, or only at `points` if there are any.
+
+    Raises CannotTrace if the statement is no formula, and OutOfTime when `clock` says so.
+    """
+
+    def __init__(self, statement: Statement, clock: Clock, points: Sequence[Point] = ()) -> None:
+        solver = Solver(clock)
+        for most in (_FEW_REGIONS, _MANY_REGIONS):
+            parts = [Region(dict(point)) for point in points] or regions(statement, most)
+            traces = [Trace(statement, region, clock) for region in parts]
+            self.obstacle = next((trace.obstacle for trace in traces if trace.obstacle), "")
+            if not self.obstacle:
+                break
+        nodes = (node for trace in traces for node in trace.tape.nodes)
+        self.rounded = [node.parameter for node in nodes if node.operation == "rounded"]
+        task = functools.partial(_Task, solver=solver, parts={})
+        self.open = [task(trace, goal) for trace in traces for goal in trace.goals]
+        self._entered = (task(trace, goal) for trace in traces for goal in trace.entered)
+
+    def rounds(self, most: int = len(ROUNDS)) -> Iterator[list[Keys]]:
+        """Attempt the open goals, and yield points that may refute the statement.
+
+        There is a yield as soon as there is such a point. An empty one gives the search a turn:
+        after the first round, and then whenever a goal has resisted.
+        """
+        for way in ROUNDS[: 1 if self.obstacle else most]:
+            for task in list(self.open):
+                if task.attempt(way):
+                    self.open.remove(task)
+                    continue
+                if task.suspects:
+                    yield [task.suspects.pop()]
+                if way is not ROUNDS[0]:
+                    yield []
+            if self.open and way is ROUNDS[0]:
+                yield []
+
+    def entrances(self) -> Iterator[list[Keys]]:
+        """For each way in which `given` may be true, points at which it seems to be."""
+        for task in self._entered:
+            if not task.attempt(lambda task: task.by_z3(_FIRM)):
+                found = list(task.suspects)  # a box's point need not meet `given`
+                if not task.attempt(lambda task: task.by_boxes(3000)):
+                    yield found

@@ -1,0 +1,1 @@
+"""The finite-horizon MDP, and the built-in ones."""

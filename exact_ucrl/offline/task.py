@@ -1,0 +1,124 @@
+"""What is asked of a log: a horizon, a start and a range of rewards, checked once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from exact_ucrl.compiled.arrays import FloatArray
+from exact_ucrl.core import validation
+from exact_ucrl.core.errors import InputError
+from exact_ucrl.core.log import Log, Reading
+from exact_ucrl.offline import backup
+from exact_ucrl.offline.rewards import range_of
+
+_START_SHARE = 0.1  # of δ, for a ball that holds the true start distribution
+
+
+def index_of(labels: Any, wanted: Any, what: str, kind: str) -> list[int]:
+    """The position of each wanted label, which is matched by its text."""
+    position = {str(label): i for i, label in enumerate(labels)}
+    found = []
+    for label in wanted:
+        if isinstance(label, tuple):
+            label = tuple(np.asarray(part).tolist() for part in label)
+        if str(label) not in position:
+            some = ", ".join(list(position)[:5]) + ", …" * (len(position) > 5)
+            raise InputError(f"{what} is {str(label)!r}, not one of the log's {kind} ({some})")
+        found.append(position[str(label)])
+    return found
+
+
+def _start_of(log: Log, start: Any) -> FloatArray:
+    """A label, several that are equally likely, or a mapping from labels to probabilities."""
+    states = len(log.state_labels)
+    if isinstance(start, Mapping):
+        chances = validation.start_distribution(list(start.values()), len(start))
+        positions = index_of(log.state_labels, start, "start", "states")
+        return np.bincount(positions, chances, states).astype(np.float64)
+    compound = any(
+        str(label).startswith("(") and "," in str(label) for label in log.state_labels[:1]
+    )
+    single = not np.iterable(start) or isinstance(start, str)
+    if isinstance(start, tuple) and compound and not any(isinstance(x, tuple) for x in start):
+        single = True
+    labels = [start] if single else list(start)
+    if not labels:
+        raise InputError("start names no state")
+    positions = index_of(log.state_labels, labels, "start", "states")
+    return np.bincount(positions, minlength=states) / len(labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """`start` is the user's distribution, or else the log's, which is then a sample."""
+
+    log: Log
+    horizon: int
+    delta: float
+    reward_range: tuple[float, float]
+    range_given: bool
+    start: FloatArray
+    start_given: bool
+
+    @classmethod
+    def checked(cls, log: Log, horizon: int, delta: float, reward_range: Any, start: Any) -> "Task":
+        if not isinstance(log, Log):
+            raise InputError(f"expected what load_counts returns, not {type(log).__name__}")
+        delta, horizon = validation.failure_probability(delta), validation.whole(horizon, "horizon")
+        states, actions = log.available.shape
+        what = f"the plans for horizon {horizon:,} and {states:,} states"
+        validation.require_memory(3 * 8 * (horizon + 1) * states * (actions + 2), what)
+        weights = log.initial if start is None else _start_of(log, start)
+        ends = range_of(log, reward_range)
+        return cls(log, horizon, delta, ends, reward_range is not None, weights, start is not None)
+
+    @property
+    def sampled_start(self) -> bool:
+        return not self.start_given and self.log.episodes is not None
+
+    @property
+    def model_delta(self) -> float:
+        """What is left for a set that holds the true model, once the start is paid for."""
+        return self.delta * (1 - _START_SHARE * self.sampled_start)
+
+    @property
+    def trivial(self) -> tuple[float, float]:
+        """The interval that needs no data."""
+        low, high = self.reward_range
+        if not self.log.marks_ends and not self.log.visits[~self.log.known.all(1)].any(1).all():
+            return self.horizon * min(low, 0), self.horizon * max(high, 0)
+        if self.log.has_end:  # an episode may last a single step
+            return min(low, self.horizon * low), max(high, self.horizon * high)
+        return self.horizon * low, self.horizon * high
+
+    @property
+    def doubts(self) -> dict[str, str]:
+        """By name, a request for each thing that a guarantee needs and that is missing."""
+        doubts = dict(self.log.doubts)
+        if not self.range_given:
+            doubts["reward_range"] = "give the range of the rewards (--reward-range)"
+        if not self.start_given and not self.sampled_start:
+            doubts["start"] = "give the start (--start): the log does not show where episodes begin"
+        return doubts
+
+    def start_radius(self, reading: Reading) -> float:
+        """The radius of a KL ball that holds the true start distribution."""
+        if not self.sampled_start or reading.starts is None:
+            return 0.0
+        row, delta = backup.one_row(reading.starts), self.delta * _START_SHARE
+        return float(backup.row_radius(row, len(self.start), 1, delta)[0])
+
+    def at_start(self, reading: Reading, values: FloatArray, sign: int, radius: float) -> float:
+        """The mean of `values` at the start, or at a sampled start its end on the side `sign`."""
+        if not self.sampled_start or reading.starts is None:
+            return float(self.start @ values)
+        top = (sign * values[: len(values) - self.log.has_end]).max()
+        return sign * backup.greatest_mean(reading.starts, sign * values, top, radius)
+
+    def rounded_out(self, end: float, sign: int) -> float:
+        """Move an end outwards by more than the rounding of its recursion."""
+        low, high = self.trivial
+        slack = 2.0**-49 * self.horizon * max(abs(low), abs(high))
+        return float(min(max(end + sign * slack, low), high)) + 0.0

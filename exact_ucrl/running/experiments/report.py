@@ -1,0 +1,203 @@
+"""An experiment's table and files."""
+
+import csv
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from exact_ucrl.core.files import whole_file
+from exact_ucrl.output.text import printable
+from exact_ucrl.running.experiments.experiment import Experiment
+from exact_ucrl.running.experiments.folder import SETTINGS
+from exact_ucrl.running.series import Series, curve_names
+
+
+def _as_text(label: str) -> str:
+    """A label that no spreadsheet reads as a formula."""
+    return "'" * label.startswith(("=", "+", "-", "@")) + printable(label)
+
+
+def _write_curves(all_series: Sequence[Series], path: Path) -> None:
+    """The lines of `to_frame`. A cell is empty where a column does not apply."""
+    names = curve_names(all_series)
+    with whole_file(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        lines = csv.writer(file, lineterminator="\n")
+        lines.writerow(["agent", "seed", all_series[0].unit, *names, "model", "scale"])
+        for series in all_series:
+            agent, model, empty = (
+                _as_text(series.agent),
+                _as_text(series.model),
+                [""] * len(series.times),
+            )
+            for seed, outcome in zip(series.seeds, series.outcomes, strict=True):
+                cells = (outcome[n].tolist() if n in outcome else empty for n in ("times", *names))
+                rows = zip(*cells, strict=True)
+                lines.writerows((agent, seed, *row, model, series.scale) for row in rows)
+
+
+def write(experiment: Experiment, plots: Sequence[str]) -> list[Path]:
+    """Write the tidy CSV, and the plots in these formats. Return all the folder's main files."""
+    folder, all_series = experiment.folder, experiment.series
+    assert folder is not None
+    files = [folder / SETTINGS, folder / "regret.csv"]
+    _write_curves(all_series, files[-1])
+    if plots:
+        from exact_ucrl.output.figures import save_figure
+        from exact_ucrl.running.curves import kinds_for, plot
+
+        for kind in kinds_for(all_series):
+            drawing = plot(all_series, kind)
+            for ending in plots:
+                files.append(folder / f"{'decomposition' if kind == 'terms' else kind}.{ending}")
+                save_figure(drawing, files[-1])
+    return files
+
+
+def _figure(number: float) -> str:
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
+def _table(header: list[str], rows: list[list[str]], left: int) -> Iterator[str]:
+    rows = [list(map(printable, row)) for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for at, row in enumerate(rows):
+        cells = (
+            cell.ljust(width) if column < left else cell.rjust(width)
+            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        yield "   ".join(cells).rstrip()
+        if at == 0:
+            yield "─" * (sum(widths) + 3 * len(widths) - 3)
+
+
+def _mean(series: Series, name: str) -> str:
+    if name not in series:
+        return "unknown"
+    mean, error = series.mean_and_error(name)
+    if not error[-1] > 1e-9 * abs(mean[-1]):  # one seed, or all alike
+        return _figure(mean[-1])
+    digits = max(0, 1 - math.floor(math.log10(error[-1])))  # two of the error
+    return f"{mean[-1]:,.{digits}f} ± {error[-1]:,.{digits}f}"
+
+
+def _not_optimistic(series: Series) -> str:
+    if "not_optimistic" not in series:
+        return "unknown"
+    counts = series["not_optimistic"]
+    if len(counts) == 1 or not counts.any():
+        return f"{counts[0]:,}"
+    return f"{_figure(counts.mean())} ({np.count_nonzero(counts)} of {len(counts)} seeds)"
+
+
+def _verdict(bound: dict[str, Any], guaranteed: bool, seeds: int) -> str:
+    if bound["vacuous"]:
+        return "vacuous"
+    above = bound["seeds_above"]
+    verdict = f"exceeded by {above} of {seeds} seeds" if above else "every seed is below it"
+    return verdict if guaranteed and bound["probability"] > 0 else f"{verdict} (no guarantee)"
+
+
+_BOUNDS = {
+    "printed": "the lecture's theorem as printed",
+    "A": "that theorem with its constant repaired",
+    "B": "a tighter bound for UCRL by the same proof",
+    "C": "the same proof for the lecture's UCBVI",
+    "UCRL2": "the theorem of Jaksch, Ortner and Auer, which is about ucrl2 alone",
+}
+
+
+def tables(all_series: Sequence[Series]) -> Iterator[str]:
+    """The regrets and the bounds of one model's series."""
+    optimism = any("not_optimistic" in series for series in all_series)
+    header = ["agent", "expected regret", "regret", *["not optimistic"] * optimism]
+    rows = [
+        [series.title, _mean(series, "expected_regret"), _mean(series, "regret")]
+        + [_not_optimistic(series)] * optimism
+        for series in all_series
+    ]
+    yield from _table(header, rows, 1)
+    worst = _figure(all_series[0]["worst_regret"][:, -1].mean())
+    yield f"An agent that always got the least reward would have a regret of {worst}."
+    bounds = [
+        [
+            series.agent,
+            name,
+            _figure(bound["value"]),
+            f"{bound['probability']:g}" if ends["guaranteed"] and bound["probability"] else "none",
+            _verdict(bound, ends["guaranteed"], len(series.seeds)),
+        ]
+        for series in all_series
+        for ends in [series.summary()]
+        for name, bound in ends["bounds"].items()
+        if series.scale == 1 or not bound["vacuous"]
+    ]
+    if bounds:
+        yield ""
+        yield from _table(["agent", "bound", "regret at most", "probability", "verdict"], bounds, 2)
+
+
+def notes(all_series: Sequence[Series], seeds: int) -> Iterator[str]:
+    """What a newcomer needs to read the tables, and what else happened."""
+    summaries = [series.summary() for series in all_series]
+    if seeds > 1:
+        yield "Figures are means over the seeds, ± one standard error."
+    if any(ends["not_optimistic"] is not None for ends in summaries):
+        yield "Not optimistic: the episodes that began with the agent's value below v*."
+    bounds = [
+        (name, bound)
+        for ends in summaries
+        for name, bound in ends["bounds"].items()
+        if ends["scale"] == 1 or not bound["vacuous"]
+    ]
+    for name in dict(bounds):
+        yield f"Bound {name} is {_BOUNDS.get(name, 'proved for this agent')}."
+    if any(bound["vacuous"] for _, bound in bounds):
+        yield "A vacuous bound is one that even the worst agent could not exceed: it tests nothing."
+    if scales := dict.fromkeys(f"{series.scale:g}" for series in all_series if series.scale != 1):
+        yield f"The guarantee is off where radii and bonuses are scaled, by {', '.join(scales)}."
+    several = len({series.model for series in all_series}) > 1
+    for ends in summaries:
+        who, done = ends["agent"] + f" on {ends['model']}" * several, len(ends["seeds"])
+        if done < seeds:
+            yield f"{who}: only {done} of {seeds} seeds have finished."
+        if ends["seeds_uncovered"]:
+            missed = f"{ends['seeds_uncovered']} of {done} seeds"
+            yield f"{who}: the true model left the confidence set in {missed}."
+        if ends["largest_bracket"] is not None:
+            most = f"at most {ends['largest_bracket']:.3g}"
+            yield f"{who}: its searches fell short of the best plan by {most}."
+
+
+def describe(experiment: Experiment) -> str:
+    settings, first = experiment.settings, experiment.series[0]
+    options = [f"{first.unit}s: {first.times[-1]:,}", f"seeds: {settings['seeds']:,}"]
+    options += [f"δ = {settings['delta']}", f"rewards: {settings['rewards']}"]
+    options += [f"ties: {settings['ties']}"]
+    options += [f"set: {settings['confidence']}"] * (settings["confidence"] != "l1")
+    options += ["counts by step"] * bool(settings.get("staged"))
+    lines = [", ".join(options)]
+    for model in settings["models"]:
+        sizes = f"{model['states']:,} states, {model['actions']:,} actions"
+        sizes += f", horizon {model['horizon']:,}" * (first.unit == "episode")
+        if own := [series for series in experiment.series if series.model == model["label"]]:
+            lines += ["", f"{model['label']}: {sizes}", *tables(own)]
+    lines += ["", *notes(experiment.series, settings["seeds"])]
+    if missing := len(settings["series"]) - len(experiment.series):
+        lines.append(f"{missing} of {len(settings['series'])} agents have no finished run.")
+    if not experiment.holds:
+        lines.append("FAILED: a seed ended above a bound that is guaranteed.")
+    return "\n".join(map(printable, lines)).rstrip()
+
+
+def describe_run(run: Any, series: Series) -> str:
+    lines = [f"{run.times[-1]:,} {run.unit}s", *tables([series]), "", *notes([series], 1)]
+    if (sure := run.guarantee) is not None:
+        how = "as close as was asked" if sure.reached else "not yet as close as was asked"
+        lines.append(
+            f"With probability {sure.probability:g}, its policy earns at least {sure.lower:.6g} "
+            f"and v* is at most {sure.upper:.6g}: {how}."
+        )
+    return "\n".join(map(printable, lines)).rstrip()
