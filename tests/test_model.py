@@ -148,3 +148,26 @@ def test_numpy_and_compiled_code_store_the_same_bits(monkeypatch, states, wrong)
 
     assert stored(False) == stored(True)
     assert isinstance(stored(False), str) == (wrong is not None)
+
+
+def test_terminal_values_are_a_read_only_copy_that_every_stage_keeps():
+    assert eu.MDP(STAY, [[0], [1]], 2).terminal_values.tolist() == [0, 0]
+    given = np.array([0, 5])
+    mdp = eu.MDP(STAY, [[0], [1]], 2, staged=True, terminal_values=given)
+    given[1] = 6
+    assert mdp.stage(1).terminal_values.tolist() == [0.0, 5.0]
+    assert mdp.terminal_values.dtype == float and not mdp.terminal_values.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([1, 2, 3], r"terminal_values has shape \(3,\), not \(2,\)"),
+        (5, r"terminal_values has shape \(\), not \(2,\)"),
+        ([0, math.nan], r"terminal_values\[1\] is nan"),
+        ([-math.inf, 0], r"terminal_values\[0\] is -inf"),
+    ],
+)
+def test_wrong_terminal_values_are_named(values, message):
+    with pytest.raises(eu.InputError, match=message):
+        eu.MDP(STAY, [[0], [1]], 2, terminal_values=values)

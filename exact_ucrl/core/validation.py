@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray
 from exact_ucrl.core.errors import InputError
@@ -181,6 +181,14 @@ def start_distribution(start: Any, states: int, name: str = "start") -> FloatArr
     if abs(weights.sum() - 1) > sum_tolerance(given.dtype, states):
         raise InputError(f"{name} sums to {weights.sum():.15g}, not 1")
     return weights / weights.sum()
+
+
+def terminal_values(values: ArrayLike | None, states: int) -> FloatArray:
+    """The worth of each state at step H, read-only. By default it is 0."""
+    if values is None:
+        return frozen(np.zeros(states))
+    array = finite(values, "terminal_values", MAX_REWARD)
+    return frozen(shaped(array, (states,), "terminal_values"))
 
 
 def marks(pairs: tuple[int, int], available: Any, known: Any) -> tuple[BoolArray, BoolArray]:

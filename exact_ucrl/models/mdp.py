@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
 from exact_ucrl.core import validation
@@ -71,6 +71,8 @@ class MDP:
         sparse matrices, listed or stacked, and `rewards` is r[h, s, a] or r[h, s, a, s']. A step
         axis that is left out, or made by `np.broadcast_to`, is stored once. `.transitions` and
         `.rewards` always have the step as their first axis.
+    terminal_values
+        v[s], the worth of being in state s when the episode ends, after step H − 1. By default 0.
 
     Examples
     --------
@@ -93,6 +95,7 @@ class MDP:
         state_labels: Sequence[Any] | None = None,
         action_labels: Sequence[Any] | None = None,
         staged: bool = False,
+        terminal_values: ArrayLike | None = None,
     ) -> None:
         table = as_table(transitions, "transitions")
         self.staged = bool(staged)
@@ -114,6 +117,7 @@ class MDP:
             earned = earned[:, self.available]
         low, high = validation.range_of_rewards(earned, reward_range)
         self.reward_range = float(low), float(high)
+        self.terminal_values = validation.terminal_values(terminal_values, self.states)
         self.start = validation.frozen(
             validation.start_distribution(initial, self.states, "initial")
         )
