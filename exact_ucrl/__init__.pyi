@@ -1,6 +1,7 @@
 """The public names. Type checkers read this file, and so does the lazy loader."""
 
 from . import agents as agents
+from . import reference as reference
 from .auditing.coverage.radius import check_coverage as check_coverage
 from .auditing.functions.export import export_audit_cases as export_audit_cases
 from .auditing.functions.timing import time_implementation as time_implementation
