@@ -11,6 +11,7 @@ import enum
 import functools
 import hashlib
 import inspect
+import logging
 import pickle
 import sys
 import types
@@ -108,6 +109,12 @@ def folder() -> Path:
     return Path(numba.njit(cache=True)(package_of).stats.cache_path, "machine-code")
 
 
+@functools.cache
+def _announce_compiling() -> None:
+    """Once in a process. Unless the program sets up logging, this goes to standard error."""
+    logging.getLogger(PACKAGE).warning("compiling for this machine; later runs reuse the result")
+
+
 class DiskCache:
     """Stands where a numba dispatcher keeps its cache."""
 
@@ -134,7 +141,10 @@ class DiskCache:
             from numba.core.runtime import rtsys
 
             rtsys.initialize(context)  # all that stored code needs; the compiler takes 0.1 s more
-            stored = self._file(signature, context).read_bytes()
+            file = self._file(signature, context)
+            if not file.exists():
+                _announce_compiling()
+            stored = file.read_bytes()
             digest, content = stored[:_DIGEST_SIZE], stored[_DIGEST_SIZE:]
             if hashlib.sha256(content).digest() == digest:
                 return CompileResult._rebuild(context, *pickle.loads(content))

@@ -1,8 +1,8 @@
 """How this package compiles with numba.
 
-Kernels fill arrays that the caller owns, so they are compiled without reference counting, whose
-atomic operations cost more than a whole backup of a small model. With NUMBA_DISABLE_JIT=1
-the same functions run as plain Python.
+Compiled code counts no references, since those atomic operations cost more than a whole backup of
+a small model. So it creates no array, except within a function that is marked `allocating`.
+Its +, −, × and ÷ round as Python's do. With NUMBA_DISABLE_JIT=1 everything runs as plain Python.
 """
 
 import functools
@@ -14,68 +14,59 @@ import numba
 import numpy as np
 from numba.extending import overload, overload_method
 
-from exact_ucrl.compiled import pipeline
 from exact_ucrl.compiled.cache import PACKAGE, DiskCache, package_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 
-# "contract" allows fused multiply-adds and nothing else: infinities and the order of sums are kept.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
-_INLINED = {**_OPTIONS, "_nrt": False, "forceinline": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_HELPER = {**_OPTIONS, "no_cpython_wrapper": True}
 
 
-def _compile(function: F, **options: Any) -> F:
+def _compile(function: F, options: dict[str, Any]) -> F:
     if numba.config.DISABLE_JIT:
         return cast(F, np.errstate(all="ignore")(function))  # compiled code never warns either
     _record(function, options)
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
+    dispatcher = numba.njit(nogil=True, **options)(function)
     dispatcher._cache = DiskCache(function)
     return cast(F, dispatcher)
 
 
 def _record(function: Any, options: dict[str, Any]) -> None:
     """Leave the options where the cache's fingerprint finds them."""
-    function.jit_options = repr({**_OPTIONS, **options})
+    function.jit_options = repr(options)
 
 
 def jit(function: F) -> F:
-    """Compile a function that allocates nothing. The machine code is cached on disk."""
-    return _compile(function, _nrt=False)
-
-
-def batch_loop(function: F) -> F:
-    """Like `jit`, for a long loop over many arrays. It compiles sooner, and a call costs more."""
-    return _compile(function, _nrt=False, **pipeline.LOOP)
+    """Compile a function that Python calls. The machine code is cached on disk."""
+    return _compile(function, _OPTIONS)
 
 
 def allocating(function: F) -> F:
-    """Like `jit`, for a function that creates arrays."""
-    return _compile(function)
+    """Like `jit`, for a function that creates arrays, sorts or solves. Compiled code may call it.
+
+    It hands arrays back to a compiled caller by filling that caller's own.
+    """
+    return _compile(function, {**_OPTIONS, "_nrt": True})
 
 
-def _stand_for(name: Callable[..., Any], function: Callable[..., Any], **options: Any) -> None:
+def _stand_for(name: Callable[..., Any], function: Callable[..., Any], inlined: bool) -> None:
     """Let compiled code that calls `name` run `function`."""
-    _record(function, {**_INLINED, **options})
+    options = {**_HELPER, "forceinline": inlined}
+    _record(function, options)
     choose = functools.wraps(function)(lambda *args: function)
-    overload(name, jit_options={**_INLINED, **pipeline.HELPER, **options}, strict=False)(choose)
+    overload(name, jit_options=options, strict=False)(choose)
 
 
 def inline(function: F) -> F:
     """A helper that is inlined into compiled callers, and is plain Python everywhere else."""
-    _stand_for(function, function)
+    _stand_for(function, function, inlined=True)
     return function
 
 
 def subroutine(function: F) -> F:
     """Like `inline`, but called and not copied: for a helper that is long or has many callers."""
-    _stand_for(function, function, forceinline=False)
-    return function
-
-
-def unfused(function: F) -> F:
-    """A `subroutine` with no fused multiply-add, whose +, −, × and ÷ round as Python's do."""
-    _stand_for(function, function, forceinline=False, fastmath=False)
+    _stand_for(function, function, inlined=False)
     return function
 
 
@@ -89,7 +80,7 @@ def method(declaration: F) -> F:
     choose = functools.wraps(declaration)(
         lambda self, *args: getattr(self.instance_class, name, None)
     )
-    options = {**_INLINED, **pipeline.HELPER}
+    options = {**_HELPER, "forceinline": True}
     overload_method(numba.types.BaseNamedTuple, name, jit_options=options, strict=False)(choose)
     return declaration
 
@@ -102,7 +93,7 @@ def generic(function: F) -> F:
     def call(first: Any, *rest: Any) -> Any:
         return (function if first.dtype == object else compiled)(first, *rest)
 
-    _stand_for(call, function)
+    _stand_for(call, function, inlined=True)
     return cast(F, call)
 
 
@@ -140,3 +131,6 @@ def needs_compiling(function: Any, *arguments: Any) -> bool:
         return False
     signature = tuple(map(numba.typeof, arguments))
     return not DiskCache(function.py_func).holds(signature, function.targetctx)
+
+
+batch_loop, unfused = jit, subroutine

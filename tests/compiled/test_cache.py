@@ -39,6 +39,15 @@ def test_code_is_loaded_until_something_that_it_reaches_changes(folder):
     assert (changed(5), hits(changed)) == (15, 0)
 
 
+def test_only_a_run_that_waits_for_the_compiler_says_so_and_once(folder, caplog):
+    for factors, messages in ((2, 3), 1), ((2,), 0):
+        cache._announce_compiling.cache_clear()
+        caplog.clear()
+        for factor in factors:
+            compiled(factor)(5)
+        assert caplog.text.count("compiling") == messages
+
+
 @pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:-1] + b"?"])
 def test_a_damaged_file_is_compiled_again_and_replaced(folder, damage):
     compiled()(5)
