@@ -6,62 +6,35 @@ from typing import Annotated
 import typer
 
 from exact_ucrl.certificates.checker import FalseProof, Proved
-from exact_ucrl.cli import inputs, problems
-from exact_ucrl.cli.common import Delta, Horizon, Json, Outcome, Seed
+from exact_ucrl.cli.common import Json, option_groups
+from exact_ucrl.cli.problems import ProblemOptions
 
 
+@option_groups
 def check(
     certificate: Annotated[
         Path, typer.Argument(metavar="CERTIFICATE", help="A file from verify --certificate.")
     ],
-    model: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="[MODEL]",
-            help="The model that the file should be about, named as for verify. "
-            "[default: whatever the file states]",
-        ),
-    ] = None,
-    samples: problems.Samples = None,
-    log: problems.Log = None,
-    horizon: Horizon = None,
-    delta: Delta = 0.05,
-    seed: Seed = 0,
-    start: problems.Start = None,
-    outcome: Outcome = None,
-    action_first: inputs.ActionFirst = False,
-    reward_structure: inputs.RewardStructure = None,
-    column: inputs.Columns = None,
-    states: inputs.States = None,
-    actions: inputs.Actions = None,
-    available: inputs.Available = None,
-    reward_range: inputs.RewardRange = None,
-    rewards: inputs.Rewards = None,
-    resets: inputs.Resets = None,
-    ends: inputs.Ends = None,
-    step_limit: inputs.StepLimit = None,
-    envs: inputs.Envs = None,
+    given: ProblemOptions,
     json: Json = False,
 ) -> None:
     """Check a stored proof in exact arithmetic, without any solver.
 
     Given a MODEL and the options that verify had, also confirm that the file is about that problem.
     """
-    given = problems.ProblemOptions.among(locals())
-
     from exact_ucrl.certificates import report
     from exact_ucrl.certificates.read import check_certificate
 
     try:
         proofs = check_certificate(certificate)
-        about = None if given == problems.ProblemOptions() else _subjects(given, proofs)
+        about = None if given == ProblemOptions() else _subjects(given, proofs)
     except FalseProof as error:
         report.show_failure(str(error), json)
         raise typer.Exit(1) from None
     report.show(proofs, about, json)
 
 
-def _subjects(given: problems.ProblemOptions, proofs: list[Proved]) -> list[str | None]:
+def _subjects(given: ProblemOptions, proofs: list[Proved]) -> list[str | None]:
     """The problem that each proof is about. Each problem that was named must have a proof."""
     from exact_ucrl.certificates.sweeps import differences
 

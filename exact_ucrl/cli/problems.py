@@ -7,11 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from exact_ucrl.cli import inputs
+from exact_ucrl.cli.common import Delta, Horizon, Outcome, Seed
 from exact_ucrl.core.errors import InputError
 
 if TYPE_CHECKING:
     from exact_ucrl.planning.chain.sweep import Sweep
 
+Model = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[MODEL]", help="A built-in name such as riverswim:12, gym:NAME, or a model file."
+    ),
+]
 Samples = Annotated[
     list[float] | None,
     typer.Option(
@@ -38,30 +45,26 @@ _STRICT_EXAMPLE = "fork", [300]
 class ProblemOptions:
     """The options as the command got them."""
 
-    model: str | None = None
-    samples: list[float] | None = None
-    log: Path | None = None
-    horizon: int | None = None
-    delta: float = 0.05
-    seed: int = 0
-    start: str | None = None
-    outcome: int | None = None
-    action_first: bool = False
-    reward_structure: int | None = None
-    column: list[str] | None = None
-    states: int | None = None
-    actions: int | None = None
-    available: str | None = None
-    reward_range: tuple[float, float] | None = None
-    rewards: Path | None = None
-    resets: str | None = None
-    ends: str | None = None
-    step_limit: int | None = None
-    envs: int | None = None
-
-    @classmethod
-    def among(cls, parameters: dict[str, Any]) -> "ProblemOptions":
-        return cls(**{name: parameters[name] for name in cls.__annotations__})
+    model: Model = None
+    samples: Samples = None
+    log: Log = None
+    horizon: Horizon = None
+    delta: Delta = 0.05
+    seed: Seed = 0
+    start: Start = None
+    outcome: Outcome = None
+    action_first: inputs.ActionFirst = False
+    reward_structure: inputs.RewardStructure = None
+    column: inputs.Columns = None
+    states: inputs.States = None
+    actions: inputs.Actions = None
+    available: inputs.Available = None
+    reward_range: inputs.RewardRange = None
+    rewards: inputs.Rewards = None
+    resets: inputs.Resets = None
+    ends: inputs.Ends = None
+    step_limit: inputs.StepLimit = None
+    envs: inputs.Envs = None
 
     def files(self) -> list[Any]:
         """Every file that may be read."""

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from exact_ucrl.cli import inputs, problems
-from exact_ucrl.cli.common import Delta, Horizon, Json, Outcome, Seed
+from exact_ucrl.cli.common import Json, option_groups
+from exact_ucrl.cli.problems import ProblemOptions
 from exact_ucrl.core.files import check_outputs
 from exact_ucrl.output.figures import check_plot_path, save_figure
 from exact_ucrl.output.text import print_json, progress, say
@@ -19,34 +19,9 @@ EFFORT = 16.0  # seconds for the LP, and for the rationals, over all sample size
 _EXIT_STATUS = {"verified": 0, "violated": 1, "undecided": 3, "not covered": 3}
 
 
+@option_groups
 def verify(
-    model: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="[MODEL]",
-            help="A built-in name such as riverswim:12, gym:NAME, or a model file. "
-            "[default: riverswim, then fork]",
-        ),
-    ] = None,
-    samples: problems.Samples = None,
-    log: problems.Log = None,
-    horizon: Horizon = None,
-    delta: Delta = 0.05,
-    seed: Seed = 0,
-    start: problems.Start = None,
-    outcome: Outcome = None,
-    action_first: inputs.ActionFirst = False,
-    reward_structure: inputs.RewardStructure = None,
-    column: inputs.Columns = None,
-    states: inputs.States = None,
-    actions: inputs.Actions = None,
-    available: inputs.Available = None,
-    reward_range: inputs.RewardRange = None,
-    rewards: inputs.Rewards = None,
-    resets: inputs.Resets = None,
-    ends: inputs.Ends = None,
-    step_limit: inputs.StepLimit = None,
-    envs: inputs.Envs = None,
+    given: ProblemOptions,
     solver: Annotated[
         str | None,
         typer.Option(
@@ -70,9 +45,10 @@ def verify(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Check v* ≤ UCRL ≤ extended ≤ UCBVI, with the LP, greedy and exact solvers side by side."""
-    given = problems.ProblemOptions.among(locals())
+    """Check v* ≤ UCRL ≤ extended ≤ UCBVI, with the LP, greedy and exact solvers side by side.
 
+    With no MODEL, check riverswim and then fork.
+    """
     from exact_ucrl.planning.chain import report
     from exact_ucrl.planning.recursion import postpone_compiling
 
