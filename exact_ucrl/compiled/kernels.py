@@ -71,8 +71,14 @@ def back_up_rows(
     """`back_up` for out[first:last] alone. A few rows on either side may be overwritten."""
     low = centre(values, sign, centred)
     kernel.prepare(centred)
-    kernel.fill(centred, out, first - first % LANES, last)
+    fill_rows(kernel, centred, out, first, last)
     return low
+
+
+@inline
+def fill_rows(kernel: Any, values: Any, out: Any, first: int, last: int) -> None:
+    """`kernel.fill` from any first row. An expectation takes any values, and needs no `prepare`."""
+    kernel.fill(values, out, first - first % LANES, last)
 
 
 class DenseExpectation(NamedTuple):
