@@ -1,0 +1,192 @@
+"""What runs in another process is what the caller holds."""
+
+import ctypes.util
+import importlib
+import pickle
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from exact_ucrl import user_code
+from exact_ucrl.core.errors import InputError
+from exact_ucrl.user_code.loading import users_modules
+
+CALL_EACH = "import pickle, sys; print([p.open()() for p in pickle.load(sys.stdin.buffer)])"
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Writes modules into a folder on the path, and forgets them afterwards."""
+    monkeypatch.syspath_prepend(tmp_path)
+    before = users_modules()
+
+    def write(**sources):
+        for name, source in sources.items():
+            file = tmp_path / f"{name.replace('__', '/')}.py"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(textwrap.dedent(source))
+        importlib.invalidate_caches()
+
+    yield write
+    for name in users_modules().keys() - before.keys():
+        del sys.modules[name]
+
+
+def elsewhere(*parcels):
+    """What each parcel's function returns, in turn, in one new interpreter."""
+    command = [sys.executable, "-c", CALL_EACH]
+    done = subprocess.run(command, input=pickle.dumps(parcels), capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    return eval(done.stdout)
+
+
+READERS = """
+    import dataclasses, enum, functools, importlib, sys, threading, xml.dom.minidom
+    import cfg, pkg.inner.deep
+    from pkg.reader import relative
+
+    OWN, LOCK, UNUSED = 1, threading.Lock(), (x for x in "no copy of this can be made")
+
+    def own(): return OWN
+    def attribute(): return cfg.C
+    def dotted(): return pkg.inner.deep.C
+    def computed(): return globals()["OW" + "N"]
+    def by_getattr(): return getattr(cfg, "c".upper())
+    def by_importlib(): return importlib.import_module("la" + "te").C
+    def submodule(): return cfg.C if xml.dom.minidom.parseString("<a/>") else None
+    def inside():
+        from late import C
+        return C
+    def through_a_new_module():
+        import never_imported
+        return never_imported.C
+    def locked():
+        with LOCK:
+            return cfg.C
+    @functools.cache
+    def cached(n=3): return cached(n - 1) if n else cfg.C
+    def one_copy():
+        cfg.C += 1
+        result = cfg.read() - 1
+        cfg.C -= 1
+        return result
+    def closure():
+        def count(n): return count(n - 1) if n else OWN
+        return lambda: count(2)
+    recursive = closure()
+
+    class Kind(enum.Enum):
+        A = 1
+    @dataclasses.dataclass(frozen=True)
+    class Base:
+        kind: Kind = Kind.A
+        def __call__(self): return cfg.C
+    class Child(Base):
+        def __call__(self): return super().__call__() if {self: 1}[Child()] else None
+    instance = Child()
+"""
+
+
+def test_every_way_to_read_a_setting_gives_its_value_in_memory(write, tmp_path):
+    write(
+        readers=READERS,
+        cfg="C = 1\ndef read(): return C",
+        late="C = 1",
+        never_imported="from late import C",
+        pkg__inner__deep="C = 1",
+        pkg__reader="def relative():\n from .inner import deep\n return deep.C",
+    )
+    readers, cfg, late, deep = map(
+        importlib.import_module, ["readers", "cfg", "late", "pkg.inner.deep"]
+    )
+    names = "own attribute dotted computed by_getattr by_importlib submodule inside locked cached"
+    names += " through_a_new_module one_copy recursive instance relative"
+    parcels = []
+    for value in (7, 8):  # the same process serves both
+        readers.OWN = cfg.C = late.C = deep.C = value
+        parcels += [user_code.Parcel(getattr(readers, name)) for name in names.split()]
+    (tmp_path / "readers.py").unlink()
+    assert elsewhere(*parcels) == [7] * 15 + [8] * 15
+
+
+def test_a_jitted_function_is_compiled_with_the_settings_in_memory(write):
+    write(cfg="C = 1", fast="import cfg, numba\n@numba.njit('i8()')\ndef g(): return 1\n"
+          "@numba.njit\ndef f(): return cfg.C * g()")  # fmt: skip
+    fast, parcels = importlib.import_module("fast"), []
+    for fast.cfg.C in (7, 8):
+        parcels.append(user_code.Parcel(fast.f))
+    assert elsewhere(*parcels) == [7, 8]
+
+
+def test_each_file_has_its_own_neighbours(write, tmp_path):
+    agent = "from config import C\ndef f():\n import helper\n return C, helper.late()"
+    helper = "def late():\n import config\n return config.C"
+    write(config="C = 0", v1__config="C = 1", v2__config="C = 2")
+    write(v1__agent=agent, v2__agent=agent, v1__helper=helper, v2__helper=helper)
+    own = importlib.import_module("config")
+    first, second = (user_code.load(f"{tmp_path / v / 'agent.py'}:f") for v in ("v1", "v2"))
+    both = user_code.Parcel(lambda: [first(), second()])
+    assert elsewhere(user_code.Parcel(first), user_code.Parcel(second)) == [(1, 1), (2, 2)]
+    assert elsewhere(both) == [[first(), second()]] == [[(1, 1), (2, 2)]]
+    assert sys.modules["config"] is own
+
+
+def test_a_file_is_read_afresh_and_a_module_is_the_callers(write, tmp_path):
+    for value in (1, 2):
+        write(cfg=f"C = {value}", agent="from cfg import C")
+        assert user_code.load(f"{tmp_path / 'agent.py'}:C") == value
+    write(held="class A:\n C = 1")
+    importlib.import_module("held").A.C = 3
+    assert user_code.load("held:A.C") == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("agent.py", "is not FILE.py:NAME or MODULE:NAME"),
+        ("absent.py:f", "there is no file absent.py"),
+        ("math:absent", "math has no 'absent'"),
+        ("exits:f", "loading exits raised SystemExit: 3"),
+    ],
+)
+def test_what_cannot_be_loaded_is_named(write, name, message):
+    write(exits="raise SystemExit(3)")
+    with pytest.raises(InputError, match=message):
+        user_code.load(name)
+
+
+@pytest.mark.parametrize("body", ["return next(cfg.DRAWS)", "import cfg as c; return c.DRAWS"])
+def test_what_cannot_be_copied_is_refused_by_name(write, body):
+    write(cfg="DRAWS = (x for x in [1])", agent=f"import cfg\ndef f(): {body}")
+    with pytest.raises(InputError, match=r"cfg\.DRAWS, an object of type generator"):
+        user_code.Parcel(user_code.load("agent:f"))
+
+
+@pytest.mark.skipif(not ctypes.util.find_library("m"), reason="needs the C library of mathematics")
+def test_a_shared_library_is_opened_again_with_its_signatures(write):
+    write(
+        native="""
+        import ctypes, ctypes.util
+        import numpy as np
+        lib, C = ctypes.CDLL(ctypes.util.find_library("m")), 1.5
+        lib.modf.argtypes = ctypes.c_double, np.ctypeslib.ndpointer(float, flags="C")
+        frexp = lib["frexp"]
+        frexp.argtypes = ctypes.c_double, ctypes.POINTER(ctypes.c_int)
+        lib.modf.restype = frexp.restype = ctypes.c_double
+        One = ctypes.c_int * 1
+        def f(): return lib.modf(C, np.zeros(1)), frexp(C, One())
+        """
+    )
+    native = importlib.import_module("native")
+    native.C = 2.25
+    with pytest.warns(user_code.SharedLibraryWarning, match="opened afresh"):
+        parcel = user_code.Parcel(native.f)
+    assert elsewhere(parcel) == [(0.25, 0.5625)]
+
+
+def test_in_the_process_that_packed_it_a_parcel_gives_the_original():
+    thing = [lambda: 1]
+    parcel = user_code.Parcel(thing)
+    assert pickle.loads(pickle.dumps(parcel)).open() is thing
