@@ -128,26 +128,19 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
 
 @pytest.mark.parametrize("wrong", [None, -0.5, 2.0, np.nan, np.inf])
 @pytest.mark.parametrize("states", [1, 8, 21])
-def test_numpy_and_compiled_code_store_the_same_bits(monkeypatch, states, wrong):
+def test_rows_come_back_from_their_blocks_unless_one_is_no_distribution(states, wrong):
     random = np.random.default_rng(states)
     table = random.dirichlet(np.ones(states), (states, 2))
     loops = random.random((states, 2)) < 0.3
     table[loops], loops[-1, -1] = np.nan, False
     table[-1, -1] = 1 / states
-    if wrong is not None:
-        table[-1, -1, 0] = wrong
-
-    def stored(compiled):
-        monkeypatch.setattr(rows, "_worth_compiling", lambda entries: compiled)
-        try:
-            store = rows.store_rows(table, "transitions", loops)
-        except eu.InputError as error:
-            return str(error)
-        parts = store.blocks, store.scale, store.dense(), store.select(np.array([1, 0])).blocks
-        return [part.tobytes() for part in parts]
-
-    assert stored(False) == stored(True)
-    assert isinstance(stored(False), str) == (wrong is not None)
+    if wrong is None:
+        expected = np.where(loops[:, :, None], np.eye(states)[:, None], table)
+        assert rows.store_rows(table, "transitions", loops).table() == pytest.approx(expected)
+        return
+    table[-1, -1, 0] = wrong
+    with pytest.raises(eu.InputError, match=rf"transitions\[{states - 1}, 1"):
+        rows.store_rows(table, "transitions", loops)
 
 
 def test_terminal_values_are_a_read_only_copy_that_every_stage_keeps():

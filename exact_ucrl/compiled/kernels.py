@@ -37,6 +37,12 @@ def padded(rows: int) -> int:
     return -(-rows // LANES) * LANES
 
 
+@inline
+def entries_of(starts: IntArray, row: Any) -> range:
+    """The places of a sparse row's entries. They are unsigned, which spares a test at each use."""
+    return range(np.uintp(starts[np.uintp(row)]), np.uintp(starts[np.uintp(row) + np.uintp(1)]))
+
+
 @generic
 def centre(values: NDArray[Any], sign: int, centred: NDArray[Any]) -> Any:
     """Write sign·values less its minimum. Return that minimum.
@@ -109,8 +115,8 @@ class SparseExpectation(NamedTuple):
 
     def fill(self, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
         for row in range(np.uintp(first), np.uintp(last)):  # unsigned, so that no index wraps
-            total, following = 0.0, row + np.uintp(1)
-            for at in range(np.uintp(self.starts[row]), np.uintp(self.starts[following])):
+            total = 0.0
+            for at in entries_of(self.starts, row):
                 total += self.weights[at] * values[self.successors[at]]
             out[row] = total * self.scale[row]
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.compiled.jit import method, subroutine
-from exact_ucrl.compiled.kernels import DenseExpectation, SparseExpectation, padded
+from exact_ucrl.compiled.kernels import DenseExpectation, SparseExpectation, entries_of, padded
 from exact_ucrl.compiled.simd import LANES
 from exact_ucrl.core import validation
 from exact_ucrl.core.rows import as_given, empty_blocks
@@ -34,6 +34,14 @@ class Counts(Protocol):
     @method
     def copy_row(self, row: int, factor: float, out: FloatArray) -> None:
         """Write a row's counts, times `factor`, for every state."""
+
+    @method
+    def mean(self, row: int, values: FloatArray) -> Any:
+        """The mean of the values under a row's estimate."""
+
+    @method
+    def variance(self, row: int, values: FloatArray) -> Any:
+        """Their variance. It is summed around the mean, so it is never negative."""
 
     @method
     def write_row(self, row: int, weights: FloatArray) -> None:
@@ -89,6 +97,19 @@ class DenseCounts(NamedTuple):
         for state in range(len(out)):
             out[state] = factor * self.blocks[np.uintp(row // LANES), state, np.uintp(row % LANES)]
 
+    def mean(self, row: int, values: FloatArray) -> Any:
+        block, lane, total = np.uintp(row // LANES), np.uintp(row % LANES), 0.0
+        for state in range(len(values)):
+            total += self.blocks[block, state, lane] * values[state]
+        return total * self.scale[np.uintp(row)]
+
+    def variance(self, row: int, values: FloatArray) -> Any:
+        block, lane, total = np.uintp(row // LANES), np.uintp(row % LANES), 0.0
+        mean = self.mean(row, values)
+        for state in range(len(values)):
+            total += self.blocks[block, state, lane] * (values[state] - mean) ** 2
+        return total * self.scale[np.uintp(row)]
+
     def write_row(self, row: int, weights: FloatArray) -> None:
         total = 0.0
         for state, weight in enumerate(weights):
@@ -127,11 +148,11 @@ class SparseCounts(NamedTuple):
     spare: IntArray  # one number: the room beyond what `with_room` has promised
 
     def forget(self, row: int, state: int) -> None:
-        for at in range(self.starts[row], self.starts[row + 1]):
+        for at in entries_of(self.starts, row):
             self.weights[at] = 0
 
     def add(self, row: int, successor: int) -> None:
-        for at in range(np.uintp(self.starts[row]), np.uintp(self.starts[row + 1])):
+        for at in entries_of(self.starts, row):
             if self.successors[at] == successor:
                 self.weights[at] += 1
                 return
@@ -141,8 +162,20 @@ class SparseCounts(NamedTuple):
     def copy_row(self, row: int, factor: float, out: FloatArray) -> None:
         for state in range(len(out)):
             out[state] = 0
-        for at in range(self.starts[row], self.starts[row + 1]):
+        for at in entries_of(self.starts, row):
             out[self.successors[at]] += factor * self.weights[at]
+
+    def mean(self, row: int, values: FloatArray) -> Any:
+        total = 0.0
+        for at in entries_of(self.starts, row):
+            total += self.weights[at] * values[self.successors[at]]
+        return total * self.scale[np.uintp(row)]
+
+    def variance(self, row: int, values: FloatArray) -> Any:
+        mean, total = self.mean(row, values), 0.0
+        for at in entries_of(self.starts, row):
+            total += self.weights[at] * (values[self.successors[at]] - mean) ** 2
+        return total * self.scale[np.uintp(row)]
 
     def expectation(self) -> Any:
         return SparseExpectation(self.starts, self.successors, self.weights, self.scale)

@@ -5,7 +5,6 @@ over each row's sum. A row means its weights divided by their exact sum, so noth
 normalising. In a staged model, the rows of step h follow those of step h − 1: row (h·S + s)·A + a.
 """
 
-import itertools
 import math
 import sys
 from abc import ABC, abstractmethod
@@ -309,46 +308,6 @@ def _unpack(blocks: FloatArray, rows: IntArray, divide: bool, matrix: FloatArray
                 matrix[at, state] /= total
 
 
-def _pack_in_numpy(
-    matrix: FloatArray,
-    loops: BoolArray,
-    actions: int,
-    tolerance: float,
-    blocks: FloatArray,
-    scale: FloatArray,
-) -> bool:
-    """`_pack`, to the bit."""
-    count, states = matrix.shape
-    rows, looping = np.zeros((len(scale), states)), np.flatnonzero(loops)
-    rows[:count] = matrix
-    rows[looping] = np.arange(states) == looping[:, None] // actions % states
-    blocks[:] = rows.reshape(-1, LANES, states).transpose(0, 2, 1)
-    with np.errstate(all="ignore"):
-        totals = _sums_in_order(rows[:count])
-        scale[:count], scale[count:] = 1 / totals, 0
-    return bool((rows >= 0).all() and (np.abs(totals - 1) <= tolerance).all())
-
-
-def _unpack_in_numpy(blocks: FloatArray, rows: IntArray, divide: bool, matrix: FloatArray) -> None:
-    """`_unpack`, to the bit."""
-    matrix[:] = blocks[rows // LANES, :, rows % LANES]
-    if divide:
-        with np.errstate(all="ignore"):
-            matrix /= _sums_in_order(matrix)[:, None]
-
-
-def _sums_in_order(matrix: FloatArray) -> FloatArray:
-    return 0.0 + matrix.cumsum(axis=1)[:, -1]  # `sum` adds in pairs, and so rounds otherwise
-
-
-_small_copies = itertools.count()
-
-
-def _worth_compiling(entries: int) -> bool:
-    """Not for a process's first few small copies, which take less time than loading the code."""
-    return entries > 4096 or next(_small_copies) >= 64
-
-
 def empty_blocks(rows: int, states: int) -> FloatArray:
     """Room for dense rows: the weight of (row, state) is at [row // LANES, state, row % LANES]."""
     shape = (-(-rows // LANES), states, LANES)
@@ -374,8 +333,7 @@ class DenseRows(_StoredRows):
         self.scale = np.empty(len(self.blocks) * LANES)
         matrix = np.ascontiguousarray(table, dtype=np.float64).reshape(-1, self.states)
         matrix.flags.writeable = False  # on this view; numba would compile once for each setting
-        pack = _pack if _worth_compiling(matrix.size) else _pack_in_numpy
-        if not pack(matrix, loops, _actions(table), tolerance, self.blocks, self.scale):
+        if not _pack(matrix, loops, _actions(table), tolerance, self.blocks, self.scale):
             with np.errstate(divide="ignore"):
                 self._refuse(name, tolerance - 1e-15)  # 1/scale is the sum up to rounding
         if table.dtype.kind == "O":
@@ -402,8 +360,7 @@ class DenseRows(_StoredRows):
         if len(rows) > self.count:
             validation.require_memory(8 * len(rows) * self.states, f"{len(rows):,} dense rows")
         matrix = np.empty((len(rows), self.states))
-        unpack = _unpack if _worth_compiling(matrix.size) else _unpack_in_numpy
-        unpack(self.blocks, np.array(rows, dtype=np.int64), divide, matrix)
+        _unpack(self.blocks, np.array(rows, dtype=np.int64), divide, matrix)
         return matrix
 
     def _nonzero(self, row: int) -> tuple[NDArray[Any], FloatArray]:

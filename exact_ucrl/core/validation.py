@@ -124,7 +124,7 @@ def mask(data: Any, shape: tuple[int, ...], name: str) -> BoolArray:
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array
 
 

@@ -33,8 +33,8 @@ def observe(
     scale = validation.radius_scale(scale)
     rows = np.prod(table.shape[:-1], dtype=float)
     validation.require_memory(64 * rows, f"{table.shape[-1]:,} states")
-    confidence.mark(table, "counts", available, known)
-    seen = visits(table) * confidence.learned
+    confidence._mark(table, "counts", available, known)
+    seen = visits(table) * confidence._learned
     shape = table.shape[:-1] if is_staged(table) else confidence.available.shape
     confidence.visits = validation.frozen(seen.reshape(shape))
     return Sample(store_rows(table, "counts", seen == 0, counts=True), seen, delta, scale)
@@ -44,7 +44,7 @@ class Ball(ConfidenceSet):
     """The distributions within `radius` of `estimate`, by a distance that a subclass defines."""
 
     # (visits, S, rows for each state, δ, scale) -> radius, as in `widths`, if counts give one
-    radius_from_visits: Callable[..., Any] | None = None
+    _radius_from_visits: Callable[..., Any] | None = None
 
     def __init__(
         self, estimate: Any, radius: Any, available: Any = None, known: Any = None
@@ -52,8 +52,8 @@ class Ball(ConfidenceSet):
         table = as_table(estimate, "estimate")
         missing = None
         if available is not None or known is not None:
-            self.mark(table, "estimate", available, known)
-            missing = ~self.by_row(self.available)
+            self._mark(table, "estimate", available, known)
+            missing = ~self._by_row(self.available)
         self._adopt(store_rows(table, "estimate", missing), radius, missing is not None)
 
     @classmethod
@@ -71,7 +71,7 @@ class Ball(ConfidenceSet):
 
         The parameters are those of `L1Set.from_counts`.
         """
-        if cls.radius_from_visits is None:
+        if cls._radius_from_visits is None:
             raise InputError(f"{cls.__name__} has no radius from counts; give it an estimate")
         self = cls.__new__(cls)
         sample = observe(self, counts, delta, available, known, scale)
@@ -81,7 +81,7 @@ class Ball(ConfidenceSet):
     def _adopt_sample(self, sample: Sample, successors: Any, radius: Radius | None) -> None:
         """The one rule from counts to balls. A row has `successors` possible next states."""
         rows, seen, delta, scale = sample
-        rule: Any = self.radius_from_visits
+        rule: Any = self._radius_from_visits
         radii = rule(seen, successors, rows.count / successors, delta, scale)
         if radius is not None:
             if not callable(radius):
@@ -95,9 +95,9 @@ class Ball(ConfidenceSet):
     def _adopt(self, rows: Rows, radius: Any, marked: bool) -> None:
         self.rows, self.shape, self.sparse = rows, rows.shape, rows.sparse
         self.count, self.states, self.entries = rows.count, rows.states, rows.entries
-        self.repeated = isinstance(rows, RepeatedRows)
+        self._repeated = isinstance(rows, RepeatedRows)
         given = validation.numeric(radius, "radius")
-        if given.shape == self.pairs and not self.staged:
+        if given.shape == self._pairs and not self.staged:
             given = given.reshape(self.shape)
         elif given.shape != self.shape:
             try:
@@ -105,15 +105,23 @@ class Ball(ConfidenceSet):
             except ValueError:
                 raise InputError(f"radius has shape {given.shape}, not {self.shape}") from None
         if marked:
-            given = np.where(self.learned.reshape(self.shape), given, 0)
+            given = np.where(self._learned.reshape(self.shape), given, 0)
         self.radius = validation.frozen(given.astype(np.float64))
         validation.refuse(~(self.radius >= 0), self.radius, "radius", "a number of at least 0")
         self._given_radius = given.flatten()
 
     def keep_step(self, step: int, rows: slice) -> None:
-        self._adopt(self.rows.stage(step), self._given_radius[rows].reshape(self.pairs), False)
+        self._adopt(self.rows.stage(step), self._given_radius[rows].reshape(self._pairs), False)
 
     @cached_property
     def estimate(self) -> Any:
         """The centres of the balls, dense or sparse as they were given."""
         return self.rows.table()
+
+
+def pulled_in(
+    x: FloatArray, estimate: FloatArray, distance: FloatArray, radius: FloatArray
+) -> FloatArray:
+    """Rows at this distance from the estimate, in some norm, mixed with it to lie in the ball."""
+    kept = np.divide(radius, distance, out=np.ones_like(distance), where=distance > radius)
+    return kept * x + (1 - kept) * estimate

@@ -38,10 +38,10 @@ class ConfidenceSet(ABC):
     states: int
     entries: int  # numbers that one backup reads
     sparse: bool = False
-    repeated = False  # staged, with the rows of one step stored for all
+    _repeated = False  # staged, with the rows of one step stored for all
     visits: FloatArray | None = None  # N(s, a), if the set was made from counts
     lp_tolerance = 1e-9  # widest duality gap and infeasibility accepted, for values in [0, 1]
-    lp_fallback = "HIGHS"  # solves a row again when the chosen solver misses that tolerance
+    _lp_fallback = "HIGHS"  # solves a row again when the chosen solver misses that tolerance
 
     @property
     def staged(self) -> bool:
@@ -49,7 +49,7 @@ class ConfidenceSet(ABC):
         return len(self.shape) == 3 and self.shape[1] == self.states
 
     @property
-    def pairs(self) -> tuple[int, ...]:
+    def _pairs(self) -> tuple[int, ...]:
         """The shape of `available`: (S, A) wherever the rows can be read as a model."""
         if self.staged:
             return self.shape[1:]
@@ -57,20 +57,23 @@ class ConfidenceSet(ABC):
             return self.states, self.count // self.states
         return self.shape
 
+    pairs = _pairs
+    repeated = property(lambda self: self._repeated)
+
     @cached_property
     def available(self) -> BoolArray:
-        return validation.frozen(np.ones(self.pairs, dtype=bool))
+        return validation.frozen(np.ones(self._pairs, dtype=bool))
 
     @cached_property
     def known(self) -> BoolArray:
-        return validation.frozen(np.zeros(self.pairs, dtype=bool))
+        return validation.frozen(np.zeros(self._pairs, dtype=bool))
 
     @property
-    def learned(self) -> BoolArray:
+    def _learned(self) -> BoolArray:
         """The rows that are available and not known, as a flat array."""
-        return self.by_row(self.available & ~self.known)
+        return self._by_row(self.available & ~self.known)
 
-    def by_row(self, marks: BoolArray) -> BoolArray:
+    def _by_row(self, marks: BoolArray) -> BoolArray:
         """marks[s, a] as a flat array with an entry for each row, at every step."""
         flat = marks.ravel()
         return flat if len(flat) == self.count else np.tile(flat, self.count // len(flat))
@@ -81,13 +84,13 @@ class ConfidenceSet(ABC):
             return self
         step = validation.whole(step, "step", 0, self.shape[0] - 1)
         part = copy.copy(self)
-        for name in vars(self).keys() - {"available", "known"}:
+        for name in vars(self).keys() - {"available", "known", "rows"}:
             if isinstance(getattr(type(self), name, None), cached_property):
                 del vars(part)[name]
         part.count = self.count // self.shape[0]
         part.shape = (part.count,) if self.sparse else self.shape[1:]
         part.visits = None if self.visits is None else self.visits[step]
-        part.repeated = False
+        part._repeated = False
         part.keep_step(step, slice(step * part.count, (step + 1) * part.count))
         return part
 
@@ -95,7 +98,7 @@ class ConfidenceSet(ABC):
         """On a shallow copy of a staged set, replace each array by its part for these rows."""
         raise InputError(f"{type(self).__name__} cannot give the set of one step")
 
-    def mark(self, table: Any, name: str, available: Any, known: Any) -> None:
+    def _mark(self, table: Any, name: str, available: Any, known: Any) -> None:
         """Check and set `available` and `known` for a table's rows. None is the default."""
         pairs = pair_shape(table, name, staged=True)
         self.count = math.prod(table.shape[:-1])
@@ -124,7 +127,7 @@ class ConfidenceSet(ABC):
             total = matrix.sum(axis=1)
             inside = (abs(total - 1) <= tolerance) & (abs(matrix).sum(axis=1) - total <= tolerance)
             inside &= self.holds(matrix, tolerance)
-        return (inside | ~self.by_row(self.available)).reshape(self.shape)
+        return (inside | ~self._by_row(self.available)).reshape(self.shape)
 
     @abstractmethod
     def holds(self, model: Any, tolerance: float) -> BoolArray:
@@ -141,27 +144,32 @@ class ConfidenceSet(ABC):
         """The kernel's optimal distributions as (count, states): an array, or CSR if sparse."""
         raise self._lacks("greedy")
 
+    def _step_alone(self, values: Any, sign: int) -> tuple[float, FloatArray] | None:
+        """The greedy value and distribution of a single row, if they can be had with no kernel."""
+        return None
+
     def solve_exactly(self, row: int, values: ExactValues) -> ExactAnswer:
+        """A row's maximum in rationals, with a distribution that attains it."""
         raise self._lacks("exact")
 
     @cached_property
-    def exact_rows(self) -> ExactRows | None:
+    def _exact_rows(self) -> ExactRows | None:
         """The set in a form whose exact step is taken for all rows at once, if it has one."""
         return None
 
-    def lp_kernel(self, solver: str) -> Any:
+    def _lp_kernel(self, solver: str) -> Any:
         """The set's own subclass of `LPKernel`, if the common one will not do."""
         return None
 
     @classmethod
-    def growing(
+    def _growing(
         cls, counts: Any, learned: BoolArray, delta: float, scale: float, support: Any = None
     ) -> Any:
         """The `GrowingSet` (see `exact_ucrl.core.counts`) with which an agent keeps such sets."""
         raise InputError(f"{cls.__name__} cannot follow an agent's counts")
 
     @property
-    def lp_form(self) -> Hashable:
+    def _lp_form(self) -> Hashable:
         """Sets with equal forms have the same constraints, and share compiled cvxpy problems."""
         return type(self)
 

@@ -188,7 +188,7 @@ def _check_step(group: list[ConfidenceSet], values: FloatArray, sense: str) -> l
     worth = (worth - worth.min()) / (np.ptp(worth) or 1)
     beyond = (1 - _BEYOND) * p + _BEYOND * (np.arange(len(worth)) == worth.argmax())
     gains = (beyond - p) @ worth > 100 * group[0].lp_tolerance
-    gains &= group[0].by_row(group[0].available)
+    gains &= group[0]._by_row(group[0].available)
     for confidence in group:
         inside = gains & confidence.contains(beyond, _MASS_TOLERANCE).ravel()
         text = "the set contains {}, which is better than the optimum"
@@ -244,7 +244,7 @@ def _check_scaling(confidence: ConfidenceSet, values: FloatArray) -> None:
     inside = confidence.constraints(x, mass, *confidence.parameters(rows))
     problem = cp.Problem(cp.Maximize(cp.sum(x @ values)), [cp.sum(x, axis=1) == 0.5, *inside])
     where = f"{confidence}, values={values.tolist()}"
-    if not (solve(problem, confidence.lp_fallback) or solve(problem, None)):
+    if not (solve(problem, confidence._lp_fallback) or solve(problem, None)):
         if problem.status == cp.INFEASIBLE:
             raise BrokenSet("scales", f"with half the mass nothing fits ({where})")
         return  # the solver's failure says nothing of the set

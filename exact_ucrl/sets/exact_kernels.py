@@ -59,7 +59,7 @@ class ExactKernel(_WholeKernel):
     def __init__(self, confidence: ConfidenceSet) -> None:
         self.confidence = confidence
         if confidence.count >= _AT_ONCE_FROM:
-            self.whole = confidence.exact_rows
+            self.whole = confidence._exact_rows
 
     def fill(self, values: NDArray[Any], out: NDArray[Any], first: int, last: int) -> None:
         if self.whole is not None:

@@ -30,22 +30,27 @@ _PARAMETRISED_STATES = 2000  # above this, compiling a reusable problem costs mo
 _ONE_AT_A_TIME = threading.RLock()
 
 
+def _returns(problem: cp.Problem, solver: str, options: dict[str, Any]) -> bool:
+    """Run a solver. cvxpy has three ways to say that it failed."""
+    with _ONE_AT_A_TIME, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="Solution may be inaccurate")
+        try:
+            problem.solve(solver=solver, warm_start=False, **SOLVER_OPTIONS[solver], **options)
+        except (cp.SolverError, KeyError):  # the second is a status of ECOS that it does not list
+            return False
+        except ValueError as error:
+            if "invalid solution" in str(error):  # and this is one of HiGHS
+                return False
+            raise
+    return True
+
+
 def solve(problem: cp.Problem, solver: str | None, **options: Any) -> bool:
     """Solve at tight tolerances. Say whether there is an answer; judging it is up to the caller."""
     name = solver_name(solver)
-
-    def returns() -> bool:
-        with _ONE_AT_A_TIME, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", message="Solution may be inaccurate")
-            try:
-                problem.solve(solver=name, warm_start=False, **SOLVER_OPTIONS[name], **options)
-            except cp.SolverError:
-                return False
-        return True
-
-    if not returns():
+    if not _returns(problem, name, options):
         # ECOS catches Ctrl-C itself, and cvxpy reports it as a failure. A true failure repeats.
-        if name != "ECOS" or not returns():
+        if name != "ECOS" or not _returns(problem, name, options):
             return False
         signal.raise_signal(signal.SIGINT)  # for the main thread, whichever thread this is
     return problem.status in cp.settings.SOLUTION_PRESENT
@@ -91,7 +96,7 @@ class LPKernel:
         self.confidence = confidence
         self.solver = solver_name(solver)
         self.tolerance = confidence.lp_tolerance
-        rows = math.prod(confidence.pairs)  # of one step
+        rows = math.prod(confidence._pairs)  # of one step
         blocks = math.ceil(rows / max(1, _BLOCK_ENTRIES // confidence.states))
         self.block = math.ceil(rows / blocks)  # the last one is padded: keep it full
         self.fallbacks = 0
@@ -128,7 +133,7 @@ class LPKernel:
 
     def _again(self, row: IntArray, values: FloatArray) -> FloatArray:
         self.fallbacks += 1
-        solvers = dict.fromkeys([self.confidence.lp_fallback, self.solver, "CLARABEL"])
+        solvers = dict.fromkeys([self.confidence._lp_fallback, self.solver, "CLARABEL"])
         for solver in solvers:
             found, good = self._attempt(row, values, solver)
             if good[0]:
@@ -148,7 +153,7 @@ class LPKernel:
         confidence = self.confidence
         numbers = (values, *confidence.parameters(rows))
         shapes = (len(rows), *(array.shape for array in numbers))
-        slot = _slot(threading.get_ident(), confidence.lp_form, shapes, solver)
+        slot = _slot(threading.get_ident(), confidence._lp_form, shapes, solver)
         if not slot:
             symbols = [cp.Parameter(array.shape) for array in numbers]
             slot += [_problem(confidence, len(rows), symbols[0], symbols[1:]), symbols]

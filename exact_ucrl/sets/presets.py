@@ -50,7 +50,7 @@ class Preset:
     ) -> Any:
         """The same set as a `GrowingSet`, around counts that have no visit yet."""
         arguments = counts, learned, float(delta), float(scale)
-        return self.set_class.growing(*arguments, **self._support(support))
+        return self.set_class._growing(*arguments, **self._support(support))
 
 
 PRESETS = {
@@ -107,7 +107,7 @@ def family_of(confidence: Any) -> str | None:
 
     It goes by exact type, since a user's subclass may be another set, of which no proof speaks.
     """
-    supported = getattr(confidence, "has_support", False)
+    supported = isinstance(confidence, L1Set) and confidence._support is not None
     for preset in PRESETS.values():
         if preset.set_class is type(confidence) and preset.needs_support == supported:
             return preset.family

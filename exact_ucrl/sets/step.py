@@ -1,13 +1,11 @@
 """The optimistic step: max of p·v over each row's set, by the method that the caller picks."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.compiled.jit import distinct
@@ -22,17 +20,20 @@ METHODS = ("greedy", "lp", "exact")
 SIGNS = {"max": 1, "min": -1}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Step:
-    """The optimum of each row.
+    """The optimum of each row: its `value`, and a `distribution` that attains it.
 
     With method="lp", `solver` names the solver, and `fallbacks` counts the rows given to a second.
     """
 
-    value: Any
-    _find_distribution: Callable[[], Any]
     fallbacks: int = 0
     solver: str | None = None
+
+    def __init__(
+        self, value: Any, confidence: ConfidenceSet, values: NDArray[Any], sign: int, kernel: Any
+    ) -> None:
+        self.value = value
+        self._confidence, self._values, self._sign, self._kernel = confidence, values, sign, kernel
 
     def __repr__(self) -> str:
         value = np.array2string(np.asarray(self.value, float), 1000, 6, threshold=6, separator=", ")
@@ -44,7 +45,10 @@ class Step:
     @cached_property
     def distribution(self) -> Any:
         """A distribution that attains each row's value, computed on first use."""
-        return self._find_distribution()
+        centred = np.empty_like(self._values)
+        centre(self._values, self._sign, centred)
+        source = self._confidence if is_compiled(self._kernel) else self._kernel
+        return as_given(source.maximisers(centred), self._confidence.shape)
 
 
 def sign_of(sense: str) -> int:
@@ -77,23 +81,16 @@ def kernel_for(confidence: ConfidenceSet, method: str, solver: str | None = None
         from exact_ucrl.sets.lp import LPKernel  # which imports cvxpy
 
         name = solver_name(solver)
-        return confidence.lp_kernel(name) or LPKernel(confidence, name)
+        return confidence._lp_kernel(name) or LPKernel(confidence, name)
     if method == "exact":
         return ExactKernel(confidence)
-    return _StepByStep(confidence) if confidence.repeated else distinct(confidence.kernel())
+    return _StepByStep(confidence) if confidence._repeated else distinct(confidence.kernel())
 
 
-def numbers_for(method: str, data: Any, name: str) -> NDArray[Any]:
-    """A fresh array of finite numbers: Fractions for the exact method, and floats otherwise."""
-    floats = validation.finite(data, name)
-    return validation.rationals(np.asarray(data, dtype=object)) if method == "exact" else floats
-
-
-def _distributions(confidence: ConfidenceSet, kernel: Any, values: Any, sign: int) -> Any:
-    centred = np.empty_like(values)
-    centre(values, sign, centred)
-    matrix = (confidence if is_compiled(kernel) else kernel).maximisers(centred)
-    return as_given(matrix, confidence.shape)
+def numbers_for(method: str, values: ArrayLike, states: int) -> NDArray[Any]:
+    """A fresh vector of finite values: Fractions for the exact method, and floats otherwise."""
+    floats = validation.shaped(validation.finite(values, "values"), (states,), "values")
+    return validation.rationals(np.asarray(values, dtype=object)) if method == "exact" else floats
 
 
 def optimistic_step(
@@ -126,15 +123,21 @@ def optimistic_step(
     >>> step.value, step.distribution.tolist()
     (2.25, [0.25, 0.25, 0.5])
     """
-    kernel, sign = kernel_for(confidence, method, solver), sign_of(sense)
-    values = validation.shaped(
-        numbers_for(method, values, "values"), (confidence.states,), "values"
-    )
+    require_set(confidence)
+    sign = sign_of(sense)
+    if method == "greedy" and (alone := confidence._step_alone(values, sign)):
+        step = Step(alone[0], confidence, values.copy(), sign, None)
+        step.distribution = alone[1]
+        return step
+
+    kernel = kernel_for(confidence, method, solver)
+    values = numbers_for(method, values, confidence.states)
     out = np.empty(padded(confidence.count), values.dtype)
     runner = callable_from_python(kernel, confidence.entries)
     low = back_up(runner, values, sign, np.empty_like(values), out, confidence.count)
     found = out[: confidence.count].reshape(confidence.shape)
-    value = np.asarray(found + low if sign > 0 else 0 - low - found)
-    find = partial(_distributions, confidence, kernel, values, sign)
-    lp = (kernel.fallbacks, kernel.solver) if method == "lp" else (0, None)
-    return Step(value if value.ndim else value.item(), find, *lp)
+    value = np.asarray(found + low if sign > 0 else 0 - low - found)  # 0 − 0 is not −0
+    step = Step(value if value.ndim else value.item(), confidence, values, sign, kernel)
+    if method == "lp":
+        step.fallbacks, step.solver = kernel.fallbacks, kernel.solver
+    return step

@@ -72,7 +72,7 @@ def test_a_staged_set_keeps_the_contract():
 
 class SmallKernel(eu.L1Set):
     def kernel(self):
-        return super().kernel()._replace(movable=self.movable / 2)
+        return super().kernel()._replace(movable=self._movable / 2)
 
 
 class SmallGreedy(SmallKernel):

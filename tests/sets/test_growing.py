@@ -52,6 +52,18 @@ def test_each_preset_follows_staged_counts(name, thin):
     assert family_of(fixed) == preset.family
 
 
+@pytest.mark.parametrize("thin", [False, True])
+def test_a_rows_mean_and_variance_survive_a_large_shift(thin):
+    @jit
+    def moments(counts, row, values):
+        return counts.mean(row, values), counts.variance(row, values)
+
+    counts, values = new_counts(3, 6, thin).with_room(2), 1e9 + np.array([0.0, 7, 4])
+    observe(counts, np.zeros(18), np.full(4, 17), np.array([0, 2, 0, 0]), 3, 6)
+    assert moments(counts, 17, values) == (1e9 + 1, 3)
+    assert moments(counts, 6, values) == (1e9 + 7, 0)
+
+
 def test_sparse_counts_lose_nothing_as_entries_shift():
     generator, counts, visits = np.random.default_rng(0), new_counts(300, 5, True), np.zeros(1500)
     expected = np.zeros((1500, 300), int)

@@ -121,7 +121,7 @@ def in_rationals() -> Iterator[Line]:
             )
 
         def first_plan() -> list[Any]:
-            del box.exact_rows
+            del box._exact_rows
             return plan()
 
         ours, first, theirs = race(

@@ -13,4 +13,4 @@ class ChernoffSet(IntervalSet):
         As for `IntervalSet`.
     """
 
-    bounds_from_counts = staticmethod(chernoff_row_bounds)
+    _bounds_from_counts = staticmethod(chernoff_row_bounds)

@@ -44,7 +44,7 @@ class IntervalSet(ConfidenceSet):
     0.75
     """
 
-    bounds_from_counts = staticmethod(bernstein_bounds)  # a subclass may draw other bounds
+    _bounds_from_counts = staticmethod(bernstein_bounds)  # a subclass may draw other bounds
     _once: DenseBounds | SparseBounds | None = None
 
     def __init__(self, lower: Any, upper: Any, available: Any = None, known: Any = None) -> None:
@@ -52,7 +52,7 @@ class IntervalSet(ConfidenceSet):
         if _form(lower) != _form(upper):
             raise InputError(f"lower is {_form(lower)}, but upper is {_form(upper)}")
         if marked := available is not None or known is not None:
-            self.mark(lower, "lower", available, known)
+            self._mark(lower, "lower", available, known)
         self._adopt(lower, upper, np.zeros(math.prod(lower.shape[:-1])), marked)
 
     @classmethod
@@ -73,32 +73,32 @@ class IntervalSet(ConfidenceSet):
         model = rows.states, rows.count // rows.states, delta, scale
         estimate, unlisted = rows.probabilities(), np.zeros(rows.count)
         if rows.sparse:
-            entries = cls.bounds_from_counts(estimate.data, seen[entry_rows(estimate)], *model)
+            entries = cls._bounds_from_counts(estimate.data, seen[entry_rows(estimate)], *model)
             ends = [with_entries(estimate, end) for end in entries]
-            unlisted = cls.bounds_from_counts(0.0, seen, *model)[1] * self.learned
+            unlisted = cls._bounds_from_counts(0.0, seen, *model)[1] * self._learned
         else:
-            ends = list(cls.bounds_from_counts(estimate, seen[:, None], *model))
+            ends = list(cls._bounds_from_counts(estimate, seen[:, None], *model))
         lower, upper = (as_table(rows.as_given(end), "bounds") for end in ends)
         self._adopt(lower, upper, unlisted, marked=True)
         return self
 
     @classmethod
-    def growing(
+    def _growing(
         cls, counts: Any, learned: BoolArray, delta: float, scale: float, support: Any = None
     ) -> Any:
-        return growing_box(cls.bounds_from_counts, counts, learned, delta, scale)
+        return growing_box(cls._bounds_from_counts, counts, learned, delta, scale)
 
     def _adopt(self, lower: Any, upper: Any, unlisted: FloatArray, marked: bool) -> None:
-        loops = ~self.learned if marked else None
+        loops = ~self._learned if marked else None
         low = store_rows(lower, "lower", loops, counts=True)
         high = store_rows(upper, "upper", loops, counts=True)
         self.shape, self.count, self.states = high.shape, high.count, high.states
         self.sparse, self.entries = high.sparse, 2 * high.entries
         self._ends, self.unlisted = (low, high), validation.frozen(unlisted)
-        self.repeated = all(isinstance(end, RepeatedRows) for end in self._ends)
-        if self.repeated:  # every step shares the bounds of the first
+        self._repeated = all(isinstance(end, RepeatedRows) for end in self._ends)
+        if self._repeated:  # every step shares the bounds of the first
             self._once = self._bounds_of(low.stage(0), high.stage(0))
-        checked = self.stage(0) if self.repeated else self
+        checked = self.stage(0) if self._repeated else self
         for name, total, sign, table in (
             ("lower", checked._bounds.least, 1, lower),
             ("upper", checked._bounds.most, -1, upper),
@@ -167,7 +167,7 @@ class IntervalSet(ConfidenceSet):
         return solve_interval(self.exact_bounds(row), values)
 
     @cached_property
-    def exact_rows(self) -> ExactRows | None:
+    def _exact_rows(self) -> ExactRows | None:
         if self.unlisted.any() or type(self).solve_exactly is not IntervalSet.solve_exactly:
             return None
         (low_rows, low_states, low), (rows, successors, high) = (

@@ -40,7 +40,7 @@ class ConvexSet(Ball):
     """
 
     lp_tolerance = 1e-7
-    lp_fallback = "CLARABEL"
+    _lp_fallback = "CLARABEL"
 
     def __init__(
         self,
@@ -59,15 +59,15 @@ class ConvexSet(Ball):
         size = _BYTES_AN_ENTRY * self.count * (self.states + 50)
         validation.require_memory(size, f"cone programs for {self.count:,} rows")
         self._constraints = constraints
-        self._data = [self._by_row(item, f"data[{at}]") for at, item in enumerate(data)]
+        self._data = [self._row_data(item, f"data[{at}]") for at, item in enumerate(data)]
         self._forms: dict[int, ConicForm] = {}
-        self.form(int(self.radius.argmax()))  # a mistake in the function shows now
+        self._form(int(self.radius.argmax()))  # a mistake in the function shows now
 
-    def _by_row(self, data: Any, name: str) -> FloatArray:
+    def _row_data(self, data: Any, name: str) -> FloatArray:
         array = validation.finite(data, name)
         if array.ndim == 0:
             return np.full(self.count, array)
-        for shape in self.shape, self.pairs:
+        for shape in self.shape, self._pairs:
             if array.shape[: len(shape)] == shape:
                 rows = array.reshape(-1, *array.shape[len(shape) :])
                 return rows[np.arange(self.count) % len(rows)]
@@ -77,10 +77,10 @@ class ConvexSet(Ball):
         super().keep_step(step, rows)
         self._data, self._forms = [item[rows] for item in self._data], {}
 
-    def place(self, row: int) -> str:
+    def _place(self, row: int) -> str:
         return validation.row_entry("the set", self.shape, row)
 
-    def form(self, row: int) -> ConicForm:
+    def _form(self, row: int) -> ConicForm:
         if row not in self._forms:
             p, estimate = cp.Variable(self.states), self.rows.take(np.array([row]))[0]
             given = [p == estimate]
@@ -94,7 +94,7 @@ class ConvexSet(Ball):
                     x.attributes["boolean"] or x.attributes["integer"] for x in item.variables()
                 )
                 if whole or not item.is_dcp():
-                    raise InputError(f"constraint {at} of {self.place(row)} is not convex (DCP)")
+                    raise InputError(f"constraint {at} of {self._place(row)} is not convex (DCP)")
             self._forms[row] = ConicForm(p, given)
         return self._forms[row]
 
@@ -106,11 +106,11 @@ class ConvexSet(Ball):
             distance = cp.norm1(program.p - model[[row]].toarray()[0])
             problem = cp.Problem(cp.Minimize(distance), program.problem.constraints)
             if not (solve(problem, "CLARABEL") or solve(problem, None)):
-                raise SolverError(f"the distance to {self.place(row)} could not be found")
+                raise SolverError(f"the distance to {self._place(row)} could not be found")
             inside[row] = problem.value <= max(tolerance, self.lp_tolerance)
         return inside
 
-    def lp_kernel(self, solver: str) -> LPKernel:
+    def _lp_kernel(self, solver: str) -> LPKernel:
         return _ConvexKernel(self, solver)
 
     def parameters(self, rows: IntArray) -> tuple[Any, ...]:
@@ -120,12 +120,12 @@ class ConvexSet(Ball):
         return [
             constraint
             for at, row in enumerate(parameters[0])
-            for constraint in self.form(row).constraints(x[at], mass[at, 0])[0]
+            for constraint in self._form(row).constraints(x[at], mass[at, 0])[0]
         ]
 
     def lp_bound(self, rows: IntArray, values: FloatArray, duals: list[Any]) -> FloatArray:
         """The bound of `cones`, from one y a row."""
-        forms = zip(map(self.form, rows), duals, strict=True)
+        forms = zip(map(self._form, rows), duals, strict=True)
         return np.array([form.offset @ y + (values - y @ form.on_p).max() for form, y in forms])
 
 
@@ -134,7 +134,7 @@ class _Program:
 
     def __init__(self, confidence: ConvexSet, row: int) -> None:
         self.p, self.values = cp.Variable(confidence.states), cp.Parameter(confidence.states)
-        self.inside, self.others = confidence.form(row).constraints(self.p, 1.0)
+        self.inside, self.others = confidence._form(row).constraints(self.p, 1.0)
         objective = cp.Maximize(self.values @ self.p)
         self.problem = cp.Problem(objective, [cp.sum(self.p) == 1, *self.inside])
 
@@ -153,11 +153,11 @@ class _ConvexKernel(LPKernel):
         confidence, row = self.confidence, rows[0]
         if row not in self._programs:
             self._programs[row] = _Program(confidence, row)
-        program, form = self._programs[row], confidence.form(row)
+        program, form = self._programs[row], confidence._form(row)
         program.values.value = values
         if not solve(program.problem, solver):
-            if program.problem.status == cp.INFEASIBLE and solver == confidence.lp_fallback:
-                raise InputError(f"{confidence.place(row)} is empty: no distribution fits it")
+            if program.problem.status == cp.INFEASIBLE and solver == confidence._lp_fallback:
+                raise InputError(f"{confidence._place(row)} is empty: no distribution fits it")
             return np.empty((1, len(values))), np.zeros(1, dtype=bool)
 
         with np.errstate(all="ignore"):  # a NaN fails the comparisons below

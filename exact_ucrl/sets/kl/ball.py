@@ -60,12 +60,12 @@ class KLSet(Ball):
     """
 
     lp_tolerance = 1e-7  # exponential cones are solved less exactly than linear programs
-    lp_fallback = "CLARABEL"
+    _lp_fallback = "CLARABEL"
 
-    radius_from_visits = staticmethod(visited_kl_radius)
+    _radius_from_visits = staticmethod(visited_kl_radius)
 
     @classmethod
-    def growing(
+    def _growing(
         cls, counts: Any, learned: BoolArray, delta: float, scale: float, support: Any = None
     ) -> GrowingKL:
         scratch = np.zeros(1), np.zeros(counts.states)
@@ -118,7 +118,7 @@ class KLSet(Ball):
         from exact_ucrl.sets.kl.bracket import deficit_bounds, rounded
 
         sign = sign_of(sense)
-        values = validation.shaped(numbers_for("exact", values, "values"), (self.states,), "values")
+        values = numbers_for("exact", values, self.states)
         centred = np.empty_like(values)
         low = centre(values, sign, centred)
         span = centred.max()
@@ -135,7 +135,7 @@ class KLSet(Ball):
             ends[:, row] = rounded(bounds[0], -math.inf), rounded(bounds[1], math.inf)
         return Bracket(*(end.reshape(self.shape) if self.shape else end.item() for end in ends))
 
-    def lp_kernel(self, solver: str) -> Any:
+    def _lp_kernel(self, solver: str) -> Any:
         from exact_ucrl.sets.kl.cones import KLConeKernel  # which imports cvxpy
 
         if solver == "HIGHS":

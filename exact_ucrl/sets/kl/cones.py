@@ -27,7 +27,11 @@ class _Magnified(Ball):
 
     def __init__(self, ball: Ball) -> None:
         self._adopt(ball.rows, ball.radius, marked=False)
-        self._ball, self.lp_tolerance, self.lp_fallback = ball, ball.lp_tolerance, ball.lp_fallback
+        self._ball, self.lp_tolerance, self._lp_fallback = (
+            ball,
+            ball.lp_tolerance,
+            ball._lp_fallback,
+        )
 
     def holds(self, model: Any, tolerance: float) -> BoolArray:
         return self._ball.holds(model, tolerance)

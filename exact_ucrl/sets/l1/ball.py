@@ -11,9 +11,9 @@ from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
 from exact_ucrl.compiled.kernels import padded
 from exact_ucrl.core import validation
 from exact_ucrl.core.csr import entry_rows
-from exact_ucrl.core.rows import Rows, as_matrix, as_table
+from exact_ucrl.core.rows import Rows, as_matrix, as_table, store_rows
 from exact_ucrl.sets import exact
-from exact_ucrl.sets.ball import Ball, Radius, observe
+from exact_ucrl.sets.ball import Ball, Radius, observe, pulled_in
 from exact_ucrl.sets.exact import ExactAnswer, ExactValues
 from exact_ucrl.sets.exact_rows import ExactRows, over_row_units
 from exact_ucrl.sets.l1 import greedy
@@ -52,8 +52,9 @@ class L1Set(Ball):
     0.75
     """
 
-    radius_from_visits = staticmethod(visited_radius)
+    _radius_from_visits = staticmethod(visited_radius)
     _support: Support | None = None
+    _row: FloatArray | None = None  # a single row as it was given
 
     def __init__(
         self,
@@ -64,10 +65,17 @@ class L1Set(Ball):
         *,
         support: Any = None,
     ) -> None:
+        if available is None and known is None and support is None and type(self) is L1Set:
+            self._row = greedy.plain_row(estimate, radius)
+        if self._row is not None:
+            # To lay one row out for a kernel takes longer than its step, so `rows` waits for a use.
+            self.shape, self.count, self.states, self.entries = (), 1, len(estimate), len(estimate)
+            self.radius = self._given_radius = validation.frozen(np.array(radius))
+            return
         super().__init__(estimate, radius, available, known)
         if support is not None:
             allowed = None if support is True else possible_transitions(support, self.rows)
-            self._restrict(Support.around(self.rows, allowed, self.learned, "estimate"))
+            self._restrict(Support.around(self.rows, allowed, self._learned, "estimate"))
 
     @classmethod
     def from_counts(
@@ -107,22 +115,30 @@ class L1Set(Ball):
             self._adopt_sample(sample, sample.rows.states, radius)
             return self
         allowed = given_support(support, sample.rows)
-        rows = start_on_support(counts, sample.rows, allowed, sample.visits, self.learned)
+        rows = start_on_support(counts, sample.rows, allowed, sample.visits, self._learned)
         sizes = np.maximum(np.diff(allowed.indptr), 1)
         self._adopt_sample(sample._replace(rows=rows), sizes, radius)
-        self._restrict(Support.around(rows, allowed, self.learned, "counts"))
+        self._restrict(Support.around(rows, allowed, self._learned, "counts"))
         return self
 
     @classmethod
-    def growing(
+    def _growing(
         cls, counts: Any, learned: BoolArray, delta: float, scale: float, support: Any = None
     ) -> Any:
         return growing_l1(counts, learned, delta, scale, support)
 
-    def _adopt(self, rows: Rows, radius: Any, marked: bool) -> None:
-        super()._adopt(rows, radius, marked)
-        self.movable = np.zeros(padded(self.count))  # the mass min(β, 2)/2 that a row may move
-        self.movable[: self.count] = np.minimum(self.radius.ravel(), 2) / 2
+    @cached_property
+    def rows(self) -> Rows:  # type: ignore[override]
+        return store_rows(self._row, "estimate")
+
+    @cached_property
+    def _movable(self) -> FloatArray:
+        """The mass min(β, 2)/2 that each row may move."""
+        movable = np.zeros(padded(self.count))
+        movable[: self.count] = np.minimum(self.radius.ravel(), 2) / 2
+        return movable
+
+    movable = property(lambda self: self._movable)
 
     def _restrict(self, support: Support) -> None:
         self._support = support
@@ -143,10 +159,6 @@ class L1Set(Ball):
         table = self.rows.as_given(table if self.sparse else table.toarray())
         return table if self.sparse else validation.frozen(table)
 
-    @property
-    def has_support(self) -> bool:
-        return self._support is not None
-
     def exact_radius(self, row: int) -> Fraction:
         """A row's radius as the rational that was given, capped at 2."""
         return validation.rational(min(self._given_radius.item(row), 2))
@@ -165,31 +177,36 @@ class L1Set(Ball):
     def kernel(self) -> Any:
         rows = self.rows.laid_out()
         if self._support is not None:
-            return self._support.kernel(rows, self.movable)
+            return self._support.kernel(rows, self._movable)
         if not self.sparse:
             order = np.arange(self.states, dtype=np.uint32)
-            return greedy.DenseGreedy(rows.blocks, rows.scale, self.movable, order)
+            return greedy.DenseGreedy(rows.blocks, rows.scale, self._movable, order)
         copies = rows.successors.copy(), rows.weights.copy()
-        return greedy.SparseGreedy(rows.starts, *copies, rows.scale, self.movable, np.zeros(1))
+        return greedy.SparseGreedy(rows.starts, *copies, rows.scale, self._movable, np.zeros(1))
 
     def maximisers(self, values: FloatArray) -> Any:
         if self._support is not None:
-            rows = self._support.maximisers(values, self.movable)
+            rows = self._support.maximisers(values, self._movable)
             return rows if self.sparse else rows.toarray()
         rows = self.rows.probabilities()
         if not self.sparse:
-            greedy.drain_dense(rows, self.movable, np.argsort(-values, kind="stable"))
+            greedy.drain_dense(rows, self._movable, np.argsort(-values, kind="stable"))
             return rows
         # Give the best state an entry at the head of every row, where it also wins ties.
         starts = rows.indptr + np.arange(self.count + 1)
         successors = np.insert(rows.indices, rows.indptr[:-1], values.argmax())
         weights = np.insert(rows.data, rows.indptr[:-1], 0)
         order = np.arange(len(weights), dtype=np.uint32)
-        greedy.drain_sparse(starts, weights, self.movable, values[successors], order)
+        greedy.drain_sparse(starts, weights, self._movable, values[successors], order)
         rows = type(rows)((weights, successors, starts), shape=rows.shape)
         rows.sum_duplicates()
         rows.eliminate_zeros()
         return rows
+
+    def _step_alone(self, values: Any, sign: int) -> tuple[float, FloatArray] | None:
+        if self._row is None:
+            return None
+        return greedy.step_alone(self._row, self.radius.item(), values, sign)
 
     def solve_exactly(self, row: int, values: ExactValues) -> ExactAnswer:
         if self._support is not None:
@@ -198,7 +215,7 @@ class L1Set(Ball):
         return exact.solve_l1(self.rows.exact(row), self.exact_radius(row), values)
 
     @cached_property
-    def exact_rows(self) -> ExactRows | None:
+    def _exact_rows(self) -> ExactRows | None:
         if type(self).solve_exactly is not L1Set.solve_exactly:
             return None
         row_of, successors, given = self.rows.given_entries()
@@ -220,40 +237,34 @@ class L1Set(Ball):
         above, below = np.array(halves, dtype=object).T
         totals = np.lcm(sizes, below)
         widths, moved = weights * (totals // sizes)[row_of], above * (totals // below)
-        return ExactRows(starts, successors, totals, None, widths, moved, self.has_support)
+        supported = self._support is not None
+        return ExactRows(starts, successors, totals, None, widths, moved, supported)
 
     def parameters(self, rows: IntArray) -> tuple[FloatArray, ...]:
-        ball = self.rows.take(rows), self.movable[rows, None]
+        ball = self.rows.take(rows), 2 * self._movable[rows, None]
         return ball if self._support is None else (*ball, self._support.allowed[rows].toarray())
 
     def constraints(self, x: Any, mass: Any, *parameters: Any) -> list[Any]:
-        """Two distributions differ by twice what one lacks of the other: Σ (p̂ − p)⁺ ≤ β/2."""
+        """‖p − p̂‖₁ ≤ β for each row."""
         import cvxpy as cp
 
-        estimate, half_radius, *support = parameters
-        lacking = cp.Variable(x.shape, name="lacking", nonneg=True)
-        return [
-            *(x <= cp.multiply(mass, allowed) for allowed in support),
-            lacking >= cp.multiply(mass, estimate) - x,
-            cp.sum(lacking, axis=1, keepdims=True) <= cp.multiply(mass, half_radius),
-        ]
+        estimate, radius, *support = parameters
+        distance = cp.norm(x - cp.multiply(mass, estimate), 1, axis=1, keepdims=True)
+        on_support = [x <= cp.multiply(mass, allowed) for allowed in support]
+        return [*on_support, distance <= cp.multiply(mass, radius)]
 
     def repair(self, rows: IntArray, x: FloatArray) -> FloatArray:
-        estimate, half_radius, *support = self.parameters(rows)
+        estimate, radius, *support = self.parameters(rows)
         for allowed in support:
             x = x * allowed / (x * allowed).sum(axis=1, keepdims=True)
-        moved = np.abs(x - estimate).sum(axis=1, keepdims=True) / 2
-        kept = np.divide(half_radius, moved, out=np.ones_like(moved), where=moved > half_radius)
-        return kept * x + (1 - kept) * estimate
+        return pulled_in(x, estimate, np.abs(x - estimate).sum(axis=1, keepdims=True), radius)
 
     def lp_bound(self, rows: IntArray, values: FloatArray, duals: list[Any]) -> FloatArray:
         """`dual_bound`, with the best value on a row's support in place of max v."""
         estimate, _, *support = self.parameters(rows)
-        top, movable = (
-            (support[0] * values).max(axis=1) if support else values.max(),
-            self.movable[rows],
-        )
-        price = np.clip(np.ravel(duals[-1]), 0, top)  # of one unit of moved mass
+        top = (support[0] * values).max(axis=1) if support else values.max()
+        movable = self._movable[rows]
+        price = np.clip(2 * np.ravel(duals[-1]), 0, top)  # a unit of mass moves a distance of 2
         return dual_bound(estimate, movable, values, top - price) - movable * (values.max() - top)
 
 

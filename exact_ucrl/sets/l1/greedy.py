@@ -8,14 +8,17 @@ After the move that mass is min(T_k + β/2, 1). Summing by parts, with the least
 which has no branch, and adds only terms that are not negative.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
-from exact_ucrl.compiled.jit import inline, jit
+from exact_ucrl.compiled.jit import allocating, inline, jit
+from exact_ucrl.compiled.kernels import centre
 from exact_ucrl.compiled.simd import LANES, load, minimum, multiply_add, spread, store
 from exact_ucrl.compiled.sorting import Order, fetch_lanes, fetch_soon, largest, sort_descending
+from exact_ucrl.core.validation import FLOAT, MAX_MAGNITUDE
 
 _CACHED_ENTRIES = 2**17  # a larger estimate comes from far memory, and is worth prefetching
 _NEAR_STATES = 256  # up to here a block that was fetched stays in the nearest cache
@@ -117,3 +120,65 @@ def drain_sparse(
         first, last = starts[row], starts[row + 1]
         sort_descending(values, order, None, first, last)
         drain(weights, order[first:last], order[first], movable[row])
+
+
+# One row alone is all overhead, so its checks, its sort and `drain` are a single compiled call.
+# Input that is not plain is left to the general path, which names what is wrong with it.
+
+
+def _is_vector(data: Any) -> bool:
+    return type(data) is np.ndarray and data.dtype == FLOAT and data.ndim == 1
+
+
+@jit
+def _is_ball(estimate: FloatArray, radius: float) -> bool:
+    total = least = 0.0
+    for weight in estimate:
+        total += weight
+        least = min(least, weight)
+    return least >= 0 and abs(total - 1) <= 1e-12 and radius >= 0
+
+
+def plain_row(estimate: Any, radius: Any) -> FloatArray | None:
+    """A copy of the estimate, if it is one distribution in floats and the radius is a float."""
+    if not (_is_vector(estimate) and isinstance(radius, float)):
+        return None
+    row = estimate.copy()
+    return row if _is_ball(row, radius) else None
+
+
+@allocating
+def _step_in_place(
+    p: FloatArray, radius: float, values: FloatArray, ascending: IntArray, sign: int
+) -> float:
+    """Turn the estimate p into the optimum, and return its value: NaN if the input is not plain."""
+    if not _is_ball(p, radius):
+        return np.nan
+    states = len(p)
+    centred, order, total = np.empty(states), np.empty(states, np.uint32), 0.0
+    for state in range(states):
+        if not abs(values[state]) <= MAX_MAGNITUDE:
+            return np.nan
+        order[state] = ascending[states - 1 - state if sign > 0 else state]
+        total += p[state]
+    for state in range(states):
+        p[state] /= total
+    low = centre(values, sign, centred)
+    sort_descending(centred, order, None, 0, states)  # settles the ties
+    drain(p, order, order[0], min(radius, 2.0) / 2)
+    value = 0.0
+    for state in range(states):
+        value += p[state] * centred[state]
+    return sign * (min(value, centred[order[0]]) + low) + 0.0
+
+
+def step_alone(
+    estimate: Any, radius: Any, values: Any, sign: int
+) -> tuple[float, FloatArray] | None:
+    """One row's value and distribution, or None if the input is not plain."""
+    floats = _is_vector(estimate) and _is_vector(values) and isinstance(radius, float)
+    if not floats or len(estimate) != len(values):
+        return None
+    p, values = estimate.copy(), values if values.flags.carray else values.copy()
+    value = _step_in_place(p, radius, values, values.argsort(), sign)
+    return None if math.isnan(value) else (value, p)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.kernels import entries_of
 from exact_ucrl.compiled.simd import LANES, load, minimum, multiply_add, spread, store
 from exact_ucrl.compiled.sorting import Order, fetch_lanes, fetch_soon, sort_descending
 from exact_ucrl.sets.l1.greedy import sparse_row_value
@@ -59,6 +60,6 @@ class SparseSupported(NamedTuple):
     def fill(self, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
         for row in range(first, last):
             top = 0.0
-            for at in range(np.uintp(self.starts[row]), np.uintp(self.starts[row + 1])):
+            for at in entries_of(self.starts, row):
                 top = max(top, values[self.successors[at]])
             out[row] = sparse_row_value(self, values, row, top)

@@ -53,7 +53,7 @@ class WassersteinSet(Ball):
         validation.refuse(np.diag(table.diagonal() != 0), table, "costs", "0, the cost of staying")
         if (table[table > 0] < 1e-100 * table.max()).any():
             raise InputError("the largest cost is over 1e100 times the least that is above 0")
-        if not self.learned.all() and np.count_nonzero(table) < table.size - self.states:
+        if not self._learned.all() and np.count_nonzero(table) < table.size - self.states:
             raise InputError("with known or missing rows, every move must cost more than 0")
         self.costs = validation.frozen(table)
         self._given_costs = given.copy() if given.dtype.kind in "Oiu" else table
@@ -116,7 +116,7 @@ class WassersteinSet(Ball):
         radius = validation.rational(min(self._given_radius.item(row), 2 * self._most))
         return solve_transport(self.rows.exact(row), costs, radius * unit, values)
 
-    def lp_kernel(self, solver: str) -> Any:
+    def _lp_kernel(self, solver: str) -> Any:
         from exact_ucrl.sets.transport.lp import TransportKernel  # which imports cvxpy
 
         return TransportKernel(self, solver)
@@ -173,7 +173,7 @@ class WeightedL1Set(WassersteinSet):
         distance = np.ravel(abs(model - self.rows.probabilities()) @ self.weights)
         return distance <= self.radius.ravel() + tolerance * self.weights.max()
 
-    def lp_kernel(self, solver: str) -> None:
+    def _lp_kernel(self, solver: str) -> None:
         """The common one: these constraints need no plan."""
 
     def parameters(self, rows: IntArray) -> tuple[FloatArray, ...]:
