@@ -117,3 +117,11 @@ class AuditReport:
         from exact_ucrl.auditing.report import report_text
 
         return report_text(self)
+
+
+class Interrupted(KeyboardInterrupt):
+    """An audit was interrupted. `report` holds what it had found."""
+
+    def __init__(self, report: AuditReport) -> None:
+        super().__init__(f"the audit was interrupted. So far:\n{report}")
+        self.report = report
