@@ -164,3 +164,14 @@ def test_terminal_values_are_a_read_only_copy_that_every_stage_keeps():
 def test_wrong_terminal_values_are_named(values, message):
     with pytest.raises(eu.InputError, match=message):
         eu.MDP(STAY, [[0], [1]], 2, terminal_values=values)
+
+
+def test_marked_states_are_sorted_and_checked():
+    marked = {"goal": [1, 0, 1], "none": [], "mask": [False, True]}
+    mdp = eu.MDP(STAY, [[0], [1]], 2, staged=True, marked=marked)
+    found = {name: states.tolist() for name, states in mdp.stage(0).marked.items()}
+    assert found == {"goal": [0, 1], "none": [], "mask": [1]}
+    assert eu.MDP(STAY, [[0], [1]], 2).marked == {}
+    for wrong in 2, -1, 0.5:
+        with pytest.raises(eu.InputError, match=rf"marked\['goal'\]\[1\] is {wrong}, not a state"):
+            eu.MDP(STAY, [[0], [1]], 2, marked={"goal": [0, wrong]})

@@ -7,6 +7,7 @@ Its +, −, × and ÷ round as Python's do. With NUMBA_DISABLE_JIT=1 everything 
 
 import functools
 import itertools
+import json
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -34,7 +35,7 @@ def _compile(function: F, options: dict[str, Any]) -> F:
 
 def _record(function: Any, options: dict[str, Any]) -> None:
     """Leave the options where the cache's fingerprint finds them."""
-    function.jit_options = repr(options)
+    function.jit_options = json.dumps(options, default=sorted)
 
 
 def jit(function: F) -> F:
@@ -50,9 +51,9 @@ def allocating(function: F) -> F:
     return _compile(function, {**_OPTIONS, "_nrt": True})
 
 
-def _stand_for(name: Callable[..., Any], function: Callable[..., Any], inlined: bool) -> None:
+def _stand_for(name: Callable[..., Any], function: Callable[..., Any], **more: Any) -> None:
     """Let compiled code that calls `name` run `function`."""
-    options = {**_HELPER, "forceinline": inlined}
+    options = {**_HELPER, **more}
     _record(function, options)
     choose = functools.wraps(function)(lambda *args: function)
     overload(name, jit_options=options, strict=False)(choose)
@@ -60,13 +61,22 @@ def _stand_for(name: Callable[..., Any], function: Callable[..., Any], inlined: 
 
 def inline(function: F) -> F:
     """A helper that is inlined into compiled callers, and is plain Python everywhere else."""
-    _stand_for(function, function, inlined=True)
+    _stand_for(function, function, forceinline=True)
     return function
 
 
 def subroutine(function: F) -> F:
     """Like `inline`, but called and not copied: for a helper that is long or has many callers."""
-    _stand_for(function, function, inlined=False)
+    _stand_for(function, function, forceinline=False)
+    return function
+
+
+def vectorised(function: F) -> F:
+    """A `subroutine` on finite numbers whose sums may be regrouped, to take several terms at once.
+
+    Unlike all other code, it does not round as Python does.
+    """
+    _stand_for(function, function, fastmath={"reassoc", "contract", "nnan", "nsz"})
     return function
 
 
@@ -93,7 +103,7 @@ def generic(function: F) -> F:
     def call(first: Any, *rest: Any) -> Any:
         return (function if first.dtype == object else compiled)(first, *rest)
 
-    _stand_for(call, function, inlined=True)
+    _stand_for(call, function, forceinline=True)
     return cast(F, call)
 
 

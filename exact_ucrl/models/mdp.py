@@ -1,7 +1,7 @@
 """A finite-horizon MDP, and samples from it."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -73,6 +73,9 @@ class MDP:
         `.rewards` always have the step as their first axis.
     terminal_values
         v[s], the worth of being in state s when the episode ends, after step H − 1. By default 0.
+    marked
+        Named sets of states, such as a file's labels: `{"goal": [4, 5]}`. `.marked` has each as a
+        sorted array.
 
     Examples
     --------
@@ -96,6 +99,7 @@ class MDP:
         action_labels: Sequence[Any] | None = None,
         staged: bool = False,
         terminal_values: ArrayLike | None = None,
+        marked: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         table = as_table(transitions, "transitions")
         self.staged = bool(staged)
@@ -124,6 +128,7 @@ class MDP:
         self.initial = int(initial) if np.ndim(initial) == 0 else self.start
         self.state_labels = _labels(state_labels, self.states, "state_labels")
         self.action_labels = _labels(action_labels, self.actions, "action_labels")
+        self.marked = _marked(marked, self.states)
         if known is not None:
             self._check_known()
 
@@ -237,6 +242,21 @@ def _labels(labels: Sequence[Any] | None, count: int, name: str) -> Sequence[Any
         return labels
     listed = labels.tolist() if isinstance(labels, np.ndarray) else labels
     return tuple(label.item() if isinstance(label, np.generic) else label for label in listed)
+
+
+def _marked(marked: Mapping[str, ArrayLike] | None, states: int) -> dict[str, IntArray]:
+    if marked is not None and not isinstance(marked, Mapping):
+        raise InputError(f"marked must map names to states, not be a {type(marked).__name__}")
+    found = {}
+    for name, given in (marked or {}).items():
+        place = f"marked[{name!r}]"
+        listed = np.ravel(validation.numeric(given, place))
+        if listed.dtype.kind == "b":
+            listed = np.flatnonzero(validation.shaped(listed, (states,), place))
+        wrong = ~np.isin(listed, np.arange(states))
+        validation.refuse(wrong, listed, place, f"a state from 0 to {states - 1}")
+        found[str(name)] = validation.frozen(np.unique(listed.astype(np.int64)))
+    return found
 
 
 def sample_counts(mdp: MDP, samples: int, seed: int = 0) -> Any:

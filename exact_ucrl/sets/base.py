@@ -58,7 +58,6 @@ class ConfidenceSet(ABC):
         return self.shape
 
     pairs = _pairs
-    repeated = property(lambda self: self._repeated)
 
     @cached_property
     def available(self) -> BoolArray:

@@ -9,6 +9,7 @@ from scipy import sparse, special
 
 import exact_ucrl as eu
 from exact_ucrl.sets.kl.bracket import deficit_bounds
+from exact_ucrl.sets.kl.dual import least_mean
 
 RADII = [0, 1e-300, 1e-20, 1e-10, 1e-6, 1e-3, 0.1, 1, 20, 1e9, math.inf]
 
@@ -36,6 +37,23 @@ def test_both_methods_meet_a_narrow_bracket(case, sense, store):
         value = eu.optimistic_step(ball, values, method, sense).value
         allowed = tolerance * np.ptp(values) + 4 * np.spacing(values.max())
         assert np.abs(value - [bracket.lower, bracket.upper]).max() <= allowed
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_greedy_step_is_right_to_rounding_and_an_early_stop_is_on_the_safe_side(seed):
+    """Rows long enough for the vector loops, with masses and gaps of every size."""
+    generator = np.random.default_rng(seed)
+    for states in 2, 5, 37:
+        weights = 10 ** generator.uniform(generator.choice([-1, -30]), 0, (12, states))
+        values = -(10 ** generator.uniform(generator.choice([-1, -17]), 0, states))
+        weights[::3, values.argmax()] = 0
+        radii = 10 ** generator.uniform(-12, 1.5, 12)
+        ball = eu.KLSet(weights / weights.sum(axis=1, keepdims=True), radii)
+        bracket, value = ball.bracket(values), eu.optimistic_step(ball, values).value
+        assert np.abs(value - [bracket.lower, bracket.upper]).max() <= 2e-15
+        for row, radius, exact in zip(weights, radii, values.max() - value, strict=True):
+            early, _ = least_mean(row, values.max() - values, radius, 1e-3)
+            assert exact - 1e-3 <= early <= exact + 1e-15
 
 
 @settings(max_examples=10)

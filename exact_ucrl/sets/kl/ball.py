@@ -89,23 +89,21 @@ class KLSet(Ball):
 
     def kernel(self) -> Any:
         rows = self.rows.laid_out()
-        rest = rows.scale, self.radius.flatten(), np.zeros(1)
+        rest = self.radius.flatten(), np.zeros(1)
         if self.sparse:
             return kl_dual.SparseKL(rows.starts, rows.successors, rows.weights, *rest)
         return kl_dual.DenseKL(rows.blocks, *rest)
 
-    def _optima(self, values: FloatArray) -> tuple[Any, FloatArray, FloatArray]:
-        """The results of `tilt_rows`, for values whose least is 0."""
+    def _optima(self, deficits: FloatArray) -> tuple[Any, FloatArray, FloatArray]:
+        """The results of `tilt_rows`, for deficits from the best value that lie in [0, 1]."""
         rows = self._listed()
-        stored = rows.indptr.astype(np.int64), rows.indices.astype(np.uint32), rows.data
-        kernel = kl_dual.SparseKL(*stored, np.ones(self.count), self.radius.flatten(), np.ones(1))
         points, leftover = np.empty(self.count), np.empty(self.count)
-        unit = values / values.max() if values.any() else values + 1
-        kl_dual.tilt_rows(kernel, unit, points, leftover)
+        starts, radii = rows.indptr.astype(np.int64), self.radius.flatten()
+        kl_dual.tilt_rows(starts, rows.data, deficits[rows.indices], radii, points, leftover)
         return rows, points, leftover
 
     def maximisers(self, values: FloatArray) -> Any:
-        rows, _, leftover = self._optima(values)
+        rows, _, leftover = self._optima((values.max() - values) / (values.max() or 1))
         best = leftover, np.full(self.count, values.argmax()), np.arange(self.count + 1)
         rows = (rows + type(rows)(best, shape=rows.shape)).minimum(1)
         return rows if self.sparse else rows.toarray()
@@ -122,15 +120,15 @@ class KLSet(Ball):
         centred = np.empty_like(values)
         low = centre(values, sign, centred)
         span = centred.max()
-        unit = centred / (span or 1)
-        deficits = (unit.max() - unit).tolist()
+        deficits = ((span - centred) / (span or 1)).tolist()
         ends = np.empty((2, self.count))
-        for row, x in enumerate(self._optima(unit.astype(np.float64))[1].tolist()):
-            # A larger ball holds the smaller one, and no deficit is below 0.
+        for row, x in enumerate(self._optima(np.array(deficits, np.float64))[1].tolist()):
+            # A radius above 1000 is bounded by that ball on one side, and the simplex on the other.
             given = self._given_radius.item(row)
             radius = validation.rational(min(given, 1000))
             least, most = deficit_bounds(self.rows.exact(row), radius, deficits, Fraction(x))
-            least, most = least * (given <= 1000), most * (given < math.inf)
+            least = least if given <= 1000 else Fraction(0)
+            most = most if given < math.inf else Fraction(0)
             bounds = sorted(sign * (low + span * (1 - deficit)) for deficit in (least, most))
             ends[:, row] = rounded(bounds[0], -math.inf), rounded(bounds[1], math.inf)
         return Bracket(*(end.reshape(self.shape) if self.shape else end.item() for end in ends))

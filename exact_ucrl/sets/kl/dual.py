@@ -1,21 +1,28 @@
 """The step over a KL ball, as a search for one number.
 
-Let dᵢ = max v − vᵢ. For every x ≥ 0, with means E taken under the estimate,
+Let dᵢ = max v − vᵢ be the deficits. For every x ≥ 0, with means E taken under the estimate,
 
-    max p·v ≤ max v + x − λ,   λ = exp(E log(x + d) − ε),
+    min p·d ≥ λ − x,   λ = exp(E log(x + d) − ε),
 
-and the least of these bounds is the maximum. The distribution pᵢ ∝ p̂ᵢ/(x + dᵢ) is at divergence
+and the greatest of these bounds is the minimum. The distribution pᵢ ∝ p̂ᵢ/(x + dᵢ) is at divergence
 f(x) = E log(x + d) + log E 1/(x + d), which falls as x grows, and the best x has f(x) = ε. If the
 best state has no mass, f(0) may be below ε. Then x = 0, and that state gets what λ·p̂ᵢ/dᵢ leaves.
+
+All is computed from z = (d − E d)/(x + E d), so that nothing cancels when ε is small. One pass over
+a row gives E log(1 + z) and four moments of s = z/(1 + z). They give f and two derivatives for
+Halley's method. They also give the bound at any x' nearby, with no further pass, because
+
+    log(1 + z') = log(1 + z) + log(1 − κ·s),   κ = (x' − x)/(x' + E d).
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
-from exact_ucrl.compiled.jit import inline, jit, subroutine
+from exact_ucrl.compiled.jit import allocating, inline, jit, method, vectorised
+from exact_ucrl.compiled.kernels import entries_of
 from exact_ucrl.compiled.simd import LANES
 from exact_ucrl.compiled.sorting import Order, largest
 
@@ -25,84 +32,147 @@ LEAST_RADIUS = 1e-34
 MOST_RADIUS = 50.0
 ROUNDING = 1e-15
 
-
-@inline
-def _deficit(successors: Any, values: FloatArray, at: int, top: float) -> float:
-    if successors is None:
-        return (top - values[at]) / top
-    return (top - values[successors[at]]) / top
+_MOST_PASSES = 200  # two are usual, and any x gives a bound
+_SQRT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_ATANH_SERIES = tuple(2 / power for power in range(21, 1, -2))
 
 
-@inline
-def _tilt(row: Any, values: FloatArray, top: float, mean: float, x: float) -> tuple[Any, ...]:
-    """E log(1 + z), E z²/(1 + z) and E (z/(1 + z))², where 1 + z = (x + d)/(x + E d).
+@vectorised
+def _tilt(chances: FloatArray, deficits: FloatArray, mean: float, x: float) -> tuple[float, ...]:
+    """E log(1 + z), E s, E s², E s³ and E s⁴. The first two use that E z = 0.
 
-    E z = 0, so f is the first plus log(1 + the second), and nothing cancels when ε is small.
+    A call of the library's logarithm would stop the loop from taking several entries at once. So
+    1 + z is split into 2^k·(1 + t) with t near 0, and log(1 + t) = 2·atanh(u) for u = t/(2 + t).
     """
-    weights, successors, scale = row
     y = 1 / (x + mean)
-    logs = excess = squares = 0.0
+    logs = first = second = third = fourth = 0.0
+    for at in range(len(chances)):
+        p, z, ratio = chances[at], (deficits[at] - mean) * y, (x + deficits[at]) * y
+        bits = np.float64(ratio).view(np.int64)
+        k = (bits - _SQRT_HALF) >> 52
+        t = z if k == 0 else np.int64(bits - (k << 52)).view(np.float64) - 1
+        u, series = t / (2 + t), 0.0
+        for coefficient in _ATANH_SERIES:
+            series = (series + coefficient) * (u * u)
+        rest = 0.0 if k == 0 else np.int32(k) * math.log(2) + t - z
+        logs += p * (u * (series - t) + rest)  # log(1 + z) − z, as 2u = t − t·u
+        s = z / ratio
+        first -= p * z * s
+        second += p * s**2
+        third += p * s**3
+        fourth += p * s**4
+    return logs, first, second, third, fourth
+
+
+@vectorised
+def _normalise(weights: FloatArray, deficits: FloatArray) -> tuple[float, ...]:
+    """Make the weights sum to 1, and the least deficit 0. Return it, and three moments."""
+    total, least = 0.0, deficits[0]
     for at in range(len(weights)):
-        if weights[at] > 0:
-            d, p = _deficit(successors, values, at, top), weights[at] * scale
-            z, ratio = (d - mean) * y, (x + d) * y
-            share = z / ratio
-            # The second term restores what rounding took from `ratio`, as log1p does, but faster.
-            logs += p * (math.log(ratio) + ((z - (ratio - 1)) / ratio if z > -0.5 else 0.0))
-            excess += p * z * share
-            squares += p * share * share
-    return logs, excess, squares
+        total += weights[at]
+        least = deficits[at] if deficits[at] < least else least
+    scale, mean, variance, skew = 1 / total, 0.0, 0.0, 0.0
+    for at in range(len(weights)):
+        weights[at] *= scale
+        deficits[at] -= least
+        mean += weights[at] * deficits[at]
+    for at in range(len(weights)):
+        variance += weights[at] * (deficits[at] - mean) ** 2
+        skew += weights[at] * (deficits[at] - mean) ** 3
+    return least, mean, variance, skew
 
 
-@subroutine
-def solve_row(
-    row: Any, radius: float, values: FloatArray, top: float, tolerance: float = ROUNDING
+@inline
+def _halley_step(tilt: tuple[float, ...], f: float, radius: float, x: float, mean: float) -> float:
+    """The step in log x towards a root of g = log(f/ε)."""
+    _, first, second, third, _ = tilt
+    share = x / (x + mean)
+    variance, skew = second - first**2, third - 3 * first * second + 2 * first**3  # of s
+    falling = variance / (1 - first)
+    bending = 3 * variance - 2 * skew / (1 - first) - falling**2
+    slope = -share * falling / f  # g'
+    curvature = 1 - share * bending / falling - slope  # g''/g'
+    newton = -np.log(f / radius) / slope
+    return newton / min(max(1 + newton * curvature / 2, 0.5), 2.0)
+
+
+@inline
+def _bound_at(
+    nearby: float, tilt: tuple[float, ...], radius: float, x: float, mean: float
+) -> float:
+    """λ − x at an x near the last pass's. The series for log(1 − κ·s) errs on the safe side."""
+    logs, first, second, third, fourth = tilt
+    kappa = (nearby - x) / (nearby + mean)
+    most = max(kappa, -kappa * mean / x)  # of κ·s
+    tail = third / 3 + kappa * fourth / (4 * (1 - most))
+    logs -= kappa * (first + kappa * (second / 2 + kappa * tail))
+    return mean + (nearby + mean) * math.expm1(logs - radius)
+
+
+@jit
+def least_mean(
+    weights: FloatArray, deficits: FloatArray, radius: float, tolerance: float
 ) -> tuple[float, float]:
-    """The maximum and its x, in units of `top`, which is the largest value and above 0.
+    """The least mean of deficits in [0, 1] over the ball around some weights, and its x.
 
-    `row` is (weights, their states or None for all, one over their sum). The search is Newton's,
-    on log f against log x, and bisects whenever that would leave the bracket around the root.
-    A larger `tolerance` stops it earlier, above the maximum by about that share of its rise.
+    Some state, listed or not, has the deficit 0. The answer is never too large beyond rounding, and
+    too small by about `tolerance` at most. Both arrays are left as `_normalise` makes them.
     """
-    weights, successors, scale = row
-    mean = variance = 0.0
-    for at in range(len(weights)):
-        mean += weights[at] * _deficit(successors, values, at, top)
-    mean *= scale
-    if radius >= MOST_RADIUS or mean <= LEAST_X:
-        return 1.0, LEAST_X
+    least, mean, variance, skew = _normalise(weights, deficits)
+    if radius >= MOST_RADIUS or least + mean <= LEAST_X:
+        return 0.0, LEAST_X
     if radius <= LEAST_RADIUS:
-        return max(1 - mean, 0.0), 1 / math.sqrt(LEAST_RADIUS)
-    for at in range(len(weights)):
-        variance += weights[at] * (_deficit(successors, values, at, top) - mean) ** 2
-    variance *= scale
+        return least + mean, 1 / math.sqrt(LEAST_RADIUS)
 
-    # f(x) ≤ variance/x², and f is near half of variance/(x + mean)² when it is small.
-    low, high = 0.0, max(math.sqrt(variance / radius), LEAST_X)
-    x = max(high * math.sqrt(0.5) - mean, high * 0.05, LEAST_X)
-    value = 1.0
-    for _ in range(200):
-        logs, excess, squares = _tilt(row, values, top, mean, x)
-        f = logs + math.log1p(excess)
-        value = 1 - mean - (x + mean) * math.expm1(logs - radius)
+    # From here on x includes the least deficit, and so may not fall below it.
+    floor = max(least, LEAST_X)
+    low, high = 0.0, max(math.sqrt(variance / radius), floor)  # as f(x) ≤ variance/x²
+    x = floor
+    if high > floor:  # a small f is about variance/(2c²) − 2·skew/(3c³), where c = x + mean
+        guess = high * math.sqrt(0.5) - 2 * skew / (3 * variance) - mean
+        x = max(min(guess, high), high * 0.05, floor)
+    for passes in range(_MOST_PASSES):
+        tilt = _tilt(weights, deficits, mean, x)
+        f = tilt[0] + math.log1p(-tilt[1])
         low, high = (x, high) if f > radius else (low, x)
-        if high <= max(low * (1 + 1e-9), LEAST_X):
+        best = x
+        if high <= max(low * (1 + 1e-13), floor) or passes == _MOST_PASSES - 1:
             break
-        slope = x / (x + mean) * (squares - excess * excess) / (1 + excess)
-        step = np.log(f / radius) * f / slope
-        moved = max(x * np.exp(step), LEAST_X)
-        small = abs(step) < 1e-3 and step * step * math.sqrt(radius) < ROUNDING
-        if small or step * step < tolerance:  # about the error left
-            x = moved
+        best = max(x * np.exp(_halley_step(tilt, f, radius, x, mean)), floor)
+        if abs(best / x - 1) ** 5 < tolerance:  # the order of what `_bound_at` leaves out
             break
-        halfway = math.sqrt(low * high) if low > 0 else LEAST_X
-        x = moved if low < moved < high else halfway
-    return min(max(value, 0.0), 1.0), x
+        if not low < best < high:
+            best = math.sqrt(low * high) if low > 0 else floor
+        x = best
+    found = least + _bound_at(best, tilt, radius, x, mean)
+    return min(max(found, 0.0), 1.0), max(best - least, LEAST_X)
+
+
+class _Listing(Protocol):
+    @method
+    def list_row(self, row: int, values: FloatArray, weights: FloatArray, found: FloatArray) -> Any:
+        """Write a row's weights that are above 0, and their states' values. Return their number."""
+
+
+@allocating
+def _fill(kernel: Any, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
+    """Threads share a kernel, so the room for a row is made here."""
+    weights, deficits = np.empty(len(values) + 1), np.empty(len(values) + 1)
+    top = kernel.top[0]
+    unit = max(top, 1e-300)
+    for row in range(first, last):
+        if kernel.radius[row] >= MOST_RADIUS:  # as for every pair that was never tried
+            out[row] = top
+            continue
+        listed = kernel.list_row(row, values, weights, deficits)
+        for at in range(listed):
+            deficits[at] = (top - deficits[at]) / unit
+        least, _ = least_mean(weights[:listed], deficits[:listed], kernel.radius[row], ROUNDING)
+        out[row] = max(top - unit * least, 0.0)
 
 
 class DenseKL(NamedTuple):
     blocks: FloatArray
-    scale: FloatArray
     radius: FloatArray
     top: FloatArray  # one number: the largest value
 
@@ -110,17 +180,21 @@ class DenseKL(NamedTuple):
         self.top[0] = largest(values)
 
     def fill(self, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
-        top = self.top[0]
-        for at in range(first, last):
-            row = self.blocks[at // LANES, :, at % LANES], None, self.scale[at]
-            out[at] = top * solve_row(row, self.radius[at], values, top)[0] if top > 0 else 0.0
+        _fill(self, values, out, first, last)
+
+    def list_row(self, row: int, values: FloatArray, weights: FloatArray, found: FloatArray) -> Any:
+        block, lane, listed = np.uintp(row // LANES), np.uintp(row % LANES), np.uintp(0)
+        for state in range(len(values)):
+            weight = self.blocks[block, state, lane]
+            weights[listed], found[listed] = weight, values[state]
+            listed += np.uintp(weight > 0)
+        return np.intp(listed)
 
 
 class SparseKL(NamedTuple):
     starts: IntArray
     successors: Order
     weights: FloatArray
-    scale: FloatArray
     radius: FloatArray
     top: FloatArray
 
@@ -128,39 +202,58 @@ class SparseKL(NamedTuple):
         self.top[0] = largest(values)
 
     def fill(self, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
-        top = self.top[0]
-        for at in range(first, last):
-            span = slice(self.starts[at], self.starts[at + 1])
-            row = self.weights[span], self.successors[span], self.scale[at]
-            out[at] = top * solve_row(row, self.radius[at], values, top)[0] if top > 0 else 0.0
+        _fill(self, values, out, first, last)
+
+    def list_row(self, row: int, values: FloatArray, weights: FloatArray, found: FloatArray) -> Any:
+        listed = 0
+        for at in entries_of(self.starts, row):
+            if self.weights[at] > 0:
+                weights[listed], found[listed] = self.weights[at], values[self.successors[at]]
+                listed += 1
+        return listed
 
 
 @jit
 def tilt_rows(
-    kernel: SparseKL, values: FloatArray, points: FloatArray, leftover: FloatArray
+    starts: IntArray,
+    weights: FloatArray,
+    deficits: FloatArray,
+    radii: FloatArray,
+    points: FloatArray,
+    leftover: FloatArray,
 ) -> None:
-    """Turn the kernel's weights into optimal distributions, for values whose largest is 1.
+    """Turn sparse rows into optimal distributions. `deficits` goes by stored entry, and is spoilt.
 
     Each row's x goes to `points`, and the mass that its best state gets on top to `leftover`.
     """
-    for at in range(len(points)):
-        span = slice(kernel.starts[at], kernel.starts[at + 1])
-        p, successors, scale = row = kernel.weights[span], kernel.successors[span], kernel.scale[at]
-        radius = min(kernel.radius[at], MOST_RADIUS)
-        x = points[at] = solve_row(row, radius, values, 1.0)[1]
-        mean = 0.0
-        for entry in range(len(p)):
-            mean += p[entry] * scale * (1 - values[successors[entry]])
-        logs, excess, _ = _tilt(row, values, 1.0, mean, x)
-        f = logs + math.log1p(excess)
+    for row in range(len(points)):
+        p, d = weights[starts[row] : starts[row + 1]], deficits[starts[row] : starts[row + 1]]
+        radius = min(radii[row], MOST_RADIUS)
+        least, mean = min(d), 0.0
+        # The value is flat in x at the optimum, but the distribution is not.
+        points[row] = least_mean(p, d, radius, ROUNDING**2)[1]
+        for at in range(len(p)):
+            mean += p[at] * d[at]
+        x = points[row] + least
+        logs, first, _, _, _ = _tilt(p, d, mean, x)
+        f = logs + math.log1p(-first)
         # By convexity, a mixture with the estimate brings a divergence of f down to ε.
         moved = 1.0 if f <= radius else radius / f
         if radius <= LEAST_RADIUS:
             moved = 0.0
-        kept = math.exp(min(f - radius, 0.0)) if x <= LEAST_X else 1.0
-        if kernel.radius[at] == math.inf:
-            moved, kept = 1.0, 0.0
-        leftover[at] = moved * (1 - kept)
-        for entry in range(len(p)):
-            tilt = (x + mean) / (x + (1 - values[successors[entry]])) / (1 + excess)
-            p[entry] *= scale * (moved * kept * tilt + (1 - moved))
+        spare = -math.expm1(min(f - radius, 0.0)) if points[row] <= LEAST_X else 0.0
+        if radii[row] == math.inf:
+            moved = spare = 1.0
+        leftover[row] = moved * spare
+        for at in range(len(p)):
+            tilt = (x + mean) / (x + d[at]) / (1 - first)
+            p[at] *= moved * (1 - spare) * tilt + (1 - moved)
+
+
+@inline
+def solve_row(row: Any, radius: float, values: Any, top: float, tolerance: float) -> Any:
+    weights = row[0]
+    for at in range(len(weights)):
+        values[at] = 1 - values[at]
+    found, x = least_mean(weights, values[: len(weights)], radius, tolerance)
+    return 1 - found, x

@@ -33,9 +33,7 @@ class GrowingKL(NamedTuple):
         return divergence <= self.radius[row] + ROUNDING
 
     def dense_kernel(self, counts: Any) -> Any:
-        return DenseKL(counts.blocks, counts.scale, self.radius, self.top)
+        return DenseKL(counts.blocks, self.radius, self.top)
 
     def sparse_kernel(self, counts: Any) -> Any:
-        return SparseKL(
-            counts.starts, counts.successors, counts.weights, counts.scale, self.radius, self.top
-        )
+        return SparseKL(counts.starts, counts.successors, counts.weights, self.radius, self.top)

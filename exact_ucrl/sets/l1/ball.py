@@ -138,8 +138,6 @@ class L1Set(Ball):
         movable[: self.count] = np.minimum(self.radius.ravel(), 2) / 2
         return movable
 
-    movable = property(lambda self: self._movable)
-
     def _restrict(self, support: Support) -> None:
         self._support = support
         if self.sparse:
