@@ -13,6 +13,7 @@ from exact_ucrl.cli import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+API = (ROOT / "docs" / "reference" / "api.md").read_text("utf-8")
 
 
 def blocks(page, language):
@@ -35,8 +36,7 @@ def test_relative_links_lead_to_files(page):
 
 
 def test_every_public_name_is_in_the_reference():
-    page = (ROOT / "docs" / "reference" / "api.md").read_text("utf-8")
-    assert [name for name in eu.__all__ if f"::: exact_ucrl.{name}\n" not in page] == []
+    assert [name for name in eu.__all__ if f"::: exact_ucrl.{name}\n" not in API] == []
 
 
 PUBLIC = {
@@ -44,10 +44,12 @@ PUBLIC = {
 }
 
 
-del PUBLIC["Problem"]  # agents receive one, and nobody builds it
+# Users receive these, and build none. Their docstrings describe attributes.
+RESULTS = re.findall(r"exact_ucrl\.(\w+)", API.partition("## Results")[2].partition("\n## ")[0])
+BUILT = [name for name in PUBLIC if callable(PUBLIC[name]) and name not in [*RESULTS, "Problem"]]
 
 
-@pytest.mark.parametrize("name", [name for name in PUBLIC if callable(PUBLIC[name])])
+@pytest.mark.parametrize("name", BUILT)
 def test_a_public_docstring_describes_every_parameter(name):
     thing = PUBLIC[name]
     assert thing.__doc__

@@ -11,8 +11,8 @@ from exact_ucrl.certificates.checker import Vector
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.models.mdp import MDP, require_mdp
+from exact_ucrl.planning.penalties import ucbvi_range
 from exact_ucrl.planning.recursion import model_rewards
-from exact_ucrl.planning.stationary.scale import ucbvi_range
 from exact_ucrl.sets.base import ConfidenceSet, require_set
 from exact_ucrl.sets.presets import family_of
 
@@ -137,9 +137,15 @@ def state_problem(
     }
 
 
+def refuse_terminal_values(mdp: MDP) -> None:
+    if mdp.terminal_values.any():
+        raise InputError("the model has terminal values, which a certificate cannot state")
+
+
 def state_model(truth: MDP, confidence: ConfidenceSet, horizon: int) -> list[Any]:
     """The true model's rows, listed as the set's are."""
     require_mdp(truth, staged=True)
+    refuse_terminal_values(truth)
     if not np.array_equal(truth.available, confidence.available):
         raise InputError("truth must have the states and the available actions of the set")
     if truth.staged and truth.horizon != horizon:

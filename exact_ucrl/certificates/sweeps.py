@@ -7,7 +7,7 @@ import numpy as np
 from exact_ucrl.certificates import checker, statement
 from exact_ucrl.certificates.make import WORK_A_SECOND, Certificate, certify
 from exact_ucrl.models.mdp import MDP
-from exact_ucrl.planning.chain import Chain
+from exact_ucrl.planning.chain.result import Chain
 from exact_ucrl.planning.chain.sweep import Sweep
 from exact_ucrl.sets.l1.ball import L1Set
 
@@ -16,6 +16,7 @@ _TREE_SECONDS = 5
 
 def require_small(mdp: MDP, proofs: int) -> None:
     """Refuse from the sizes alone, before any sample is drawn."""
+    statement.refuse_terminal_values(mdp)
     statement.require_size(0, 2 * proofs * mdp.horizon * 101 * int(mdp.available.sum()))
 
 

@@ -15,7 +15,7 @@ from exact_ucrl.output.text import print_json, progress, say
 if TYPE_CHECKING:
     from exact_ucrl.planning.chain.report import Results
 
-EFFORT = 16.0  # seconds for the LP, and for the rationals, over all sample sizes
+EFFORT = 16.0  # seconds for each other method, over all sample sizes
 _EXIT_STATUS = {"verified": 0, "violated": 1, "undecided": 3, "not covered": 3}
 
 
@@ -34,10 +34,14 @@ def verify(
     time_limit: Annotated[float, typer.Option(help="Seconds for each of UCRL's brackets.")] = 2,
     all_rows: Annotated[
         bool,
-        typer.Option("--all-rows", help="Give the LP and the rationals every row, however slow."),
+        typer.Option("--all-rows", help="Give every method every row, however slow."),
     ] = False,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the chain: .png, .svg or .pdf.")
+    ] = None,
+    plot_models: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw the optimistic model of each step beside UCRL's."),
     ] = None,
     certificate: Annotated[
         Path | None,
@@ -50,12 +54,11 @@ def verify(
     With no MODEL, check riverswim and then fork.
     """
     from exact_ucrl.planning.chain import report
-    from exact_ucrl.planning.recursion import postpone_compiling
 
-    postpone_compiling()
-    if plot:
-        check_plot_path(plot)
-    check_outputs({"--plot": plot, "--certificate": certificate}, given.files())
+    pictures = {"--plot": plot, "--plot-models": plot_models}
+    for path in filter(None, pictures.values()):
+        check_plot_path(path)
+    check_outputs({**pictures, "--certificate": certificate}, given.files())
     sweeps = given.sweeps(for_proofs=certificate is not None)
     if certificate:
         from exact_ucrl.certificates.sweeps import spare_work
@@ -70,9 +73,9 @@ def verify(
     if not json:
         report.show(results)
     if plot:
-        from exact_ucrl.planning.chain.figures import draw_sweep
-
-        save_figure(draw_sweep(*results[0]), plot)
+        save_figure(report.draw(*results[0], "chain"), plot)
+    if plot_models:
+        save_figure(report.draw(*results[-1], "models"), plot_models)
     if certificate:
         lines = _write_proofs(results, certificate, document)
         if not json:

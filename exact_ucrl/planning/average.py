@@ -77,7 +77,7 @@ def optimistic_gain(
     method: str = "greedy",
     sense: str = "max",
     solver: str | None = None,
-    time_limit: float = 30.0,
+    time_limit: float | None = 30.0,
 ) -> Gain:
     """Bracket the largest long-run reward a step, over all policies and all models in a set.
 
@@ -96,8 +96,8 @@ def optimistic_gain(
         With "min", the model is chosen against the policy.
     solver : str, optional
         The solver of ``method="lp"``, as in `optimistic_step`.
-    time_limit : float
-        In seconds.
+    time_limit : float or None
+        In seconds. None is no limit.
 
     Returns
     -------
@@ -126,7 +126,7 @@ def optimistic_gain(
     return _gain(residual, run.sweeps)
 
 
-def optimal_gain(mdp: MDP, gap: float = 1e-9, time_limit: float = 30.0) -> Gain:
+def optimal_gain(mdp: MDP, gap: float = 1e-9, time_limit: float | None = 30.0) -> Gain:
     """Bracket the largest long-run reward a step of a known model.
 
     Parameters
@@ -155,11 +155,11 @@ def optimal_gain(mdp: MDP, gap: float = 1e-9, time_limit: float = 30.0) -> Gain:
     return _gain(run.residual(), run.sweeps)
 
 
-def _settle(run: ValueIteration, gap: float, time_limit: float) -> None:
+def _settle(run: ValueIteration, gap: float, time_limit: float | None) -> None:
     if not run.settle(gap, time_limit, partial(_require_one_gain, run)):
         reached = _gain(run.residual(), run.sweeps)
         raise SolverError(
-            f"the gain did not settle in {float(time_limit):g} s (time_limit): after "
+            f"the gain did not settle in {time_limit} s (time_limit): after "
             f"{run.sweeps:,} sweeps, it is known to lie in {interval(reached.lower, reached.upper)}"
         )
 

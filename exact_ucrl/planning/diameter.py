@@ -22,7 +22,7 @@ from exact_ucrl.core.errors import InputError, SolverError
 from exact_ucrl.models.mdp import MDP, require_mdp
 from exact_ucrl.planning.backups import EPSILON
 from exact_ucrl.planning.markov import ChainSolver, ShortestPaths
-from exact_ucrl.planning.settle import positive
+from exact_ucrl.planning.settle import seconds
 from exact_ucrl.planning.summary import outward
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ _DISCOUNT = 1 - 1e-10
 
 
 def diameter(
-    mdp: MDP, time_limit: float = 300.0, progress: Callable[[int], object] | None = None
+    mdp: MDP, time_limit: float | None = 300.0, progress: Callable[[int], object] | None = None
 ) -> float:
     """The longest, over pairs of states, of the least expected number of steps between them.
 
@@ -45,8 +45,8 @@ def diameter(
     ----------
     mdp : MDP
         A model that is not staged, with at most 5,000 states.
-    time_limit : float
-        In seconds.
+    time_limit : float or None
+        In seconds. None is no limit.
     progress : callable, optional
         Each state is a target in turn. This is called with the number of them that were finished
         since its last call, as a progress bar's ``update`` expects.
@@ -71,7 +71,7 @@ def diameter(
     from scipy.sparse import csgraph
 
     require_mdp(mdp)
-    time_limit = positive(time_limit, "time_limit")
+    time_limit = seconds(time_limit)
     if not (progress is None or callable(progress)):
         raise InputError(f"progress is {progress!r}, not a function of the targets just finished")
     rows = sparse.csr_array(mdp.rows.probabilities())  # a missing action is a self-loop
@@ -138,8 +138,8 @@ class _Search:
         for _ in range(sweeps):
             self._check_time()
             own = targets, np.arange(len(targets))
-            following = (self.product @ u).reshape(self.states, self.actions, -1).min(axis=1)
-            e = u - following
+            after = (self.product @ u).reshape(self.states, self.actions, -1).min(axis=1)
+            e = u - after
             e[own] = e[own[0] - 1, own[1]]  # the target has no equation, so it repeats another's
             top, least, most = u.max(axis=0), e.min(axis=0), e.max(axis=0)
             error = rounding * top
@@ -150,8 +150,8 @@ class _Search:
             still_open = ~closed & (top > self.longest * (least - error))
             if not still_open.any():
                 return targets[:0]
-            following[own] = 0
-            u = following + (1 - following.sum(axis=0) / (self.states - 1))
+            after[own] = 0
+            u = after + (1 - after.sum(axis=0) / (self.states - 1))
             u[own] = 0
             u, targets = u[:, still_open], targets[still_open]
         return targets

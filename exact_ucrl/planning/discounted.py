@@ -15,9 +15,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import IntArray
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError, SolverError
+from exact_ucrl.planning import penalties
 from exact_ucrl.planning.backups import EPSILON
 from exact_ucrl.planning.recursion import model_rewards
 from exact_ucrl.planning.settle import Residual, ValueIteration, exact_residual, start_iteration
@@ -94,7 +95,7 @@ def discounted_value_iteration(
     method: str = "greedy",
     sense: str = "max",
     solver: str | None = None,
-    time_limit: float = 30.0,
+    time_limit: float | None = 30.0,
 ) -> DiscountedPlan:
     """The fixed point of v(s) = max_a r(s, a) + γ·max of p·v over the set of (s, a).
 
@@ -116,8 +117,8 @@ def discounted_value_iteration(
         With "min", the model is chosen against the policy, as in a robust MDP.
     solver : str, optional
         The solver of ``method="lp"``, as in `optimistic_step`.
-    time_limit : float
-        In seconds.
+    time_limit : float or None
+        In seconds. None is no limit.
 
     Returns
     -------
@@ -145,7 +146,7 @@ def discounted_value_iteration(
         run = start_iteration(confidence, table, float(gamma), method, sense, solver)
         if not run.settle(gap, time_limit):
             raise SolverError(
-                f"the discounted values did not settle in {float(time_limit):g} s (time_limit): "
+                f"the discounted values did not settle in {time_limit} s (time_limit): "
                 f"after {run.sweeps:,} sweeps, their error is at most "
                 f"{_shown(_in_floats(run, gamma).error)}"
             )
@@ -156,50 +157,32 @@ def discounted_value_iteration(
         return _plan(residual, exact, 1 - exact, 0, run.sweeps)
 
     plan, stopping = solve(rewards), 1 - (Fraction(gamma) if method == "exact" else gamma)
-    if plan.values.min() >= 0:
+    if (least := float(plan.values.min())) > -penalties.DEPTH:
         return plan
-    table = model_rewards(confidence, rewards, exact=method == "exact")
-    for floor in _floors(table.astype(np.float64), confidence.available, float(stopping)):
-        mild, harsher = (solve(np.maximum(table, depth * floor)) for depth in (1, 2))
-        plan = _beside_traps(plan, mild, harsher, stopping)
-    return plan
+    table, sweeps = model_rewards(confidence, rewards, exact=method == "exact"), [plan.sweeps]
+
+    def with_floor(floor: float) -> tuple[NDArray[Any], float | Fraction]:
+        milder = solve(np.maximum(table, floor))
+        sweeps.append(milder.sweeps)
+        return milder.q, milder.error
+
+    paid = table[confidence.available].astype(np.float64)
+    floors = penalties.floors(paid, 1 / float(stopping), least)
+    q = penalties.restore_digits(plan.q, plan.error, with_floor, floors)
+    return plan if q is plan.q else _moved_to(q, plan, stopping, sum(sweeps))
 
 
-def _floors(rewards: FloatArray, available: BoolArray, stopping: float) -> list[float]:
-    """Penalties that outweigh all good rewards if paid once, and if paid for ever.
-
-    There are none unless some state has only far larger penalties.
-    """
-    best = np.sort(rewards.max(axis=1, where=available, initial=-np.inf))
-    sizes = np.maximum(np.abs(best[1:]), abs(best[-1]))
-    sizes[sizes == 0] = 1
-    wide = sizes[best[:-1] < -400 * sizes / stopping].tolist()
-    return [-4 * wide[-1] / stopping, -4 * wide[-1]] if wide else []
-
-
-def _beside_traps(
-    plan: DiscountedPlan, mild: DiscountedPlan, harsher: DiscountedPlan, stopping: float | Fraction
+def _moved_to(
+    q: NDArray[Any], plan: DiscountedPlan, stopping: float | Fraction, sweeps: int
 ) -> DiscountedPlan:
-    """Give back the digits that a state worth −1e9 takes from those that can avoid it.
-
-    `mild` has the penalties raised to a floor, and `harsher` to twice that. A value is convex in
-    the penalties, so where the two agree none is paid, and `mild` has the better digits. The bound
-    does not rest on this: it is that of `plan`, widened by all that is changed.
-    """
-    q, states = plan.q.copy(), np.arange(len(plan.q))
-    pairs = q > -np.inf
-    pairs[pairs] = abs(mild.q[pairs] - harsher.q[pairs]) <= mild.error + harsher.error
-    spared = pairs[states, mild.policy] & (abs(mild.values - plan.values) <= 2 * plan.error)
-    pairs[pairs] = abs(mild.q[pairs] - q[pairs]) <= 2 * plan.error
-    q[pairs] = mild.q[pairs]
-    values = np.where(spared, mild.values, plan.values)
-    policy = np.where(spared, mild.policy, plan.policy)
-
-    moved = max([*abs(values - plan.values), *abs(q[pairs] - plan.q[pairs])])
-    before, after = (plan.q[states, own][policy != plan.policy] for own in (plan.policy, policy))
+    """The plan of a nearby q. Its bound is that of `plan`, widened by all that is changed."""
+    policy, pairs = q.argmax(axis=1), q != plan.q
+    moved = max([0, *abs(q[pairs] - plan.q[pairs])])
+    changed = np.flatnonzero(policy != plan.policy)
+    before, after = plan.q[changed, plan.policy[changed]], plan.q[changed, policy[changed]]
     lost_a_step = max([0, *(before - after + abs(before) / 2**50)])
     error = plan.error + moved + lost_a_step / stopping
-    return DiscountedPlan(values, q, policy, error, plan.sweeps + mild.sweeps + harsher.sweeps)
+    return DiscountedPlan(q.max(axis=1), q, policy, error, sweeps)
 
 
 def _in_floats(run: ValueIteration, discount: float | Fraction) -> DiscountedPlan:

@@ -4,10 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from exact_ucrl.core import validation
-from exact_ucrl.planning.recursion import Plan, model_rewards, require_room, solve
+from exact_ucrl.planning.recursion import (
+    Plan,
+    checked_terminal_values,
+    model_rewards,
+    require_room,
+    solve,
+)
 from exact_ucrl.sets.base import ConfidenceSet
 from exact_ucrl.sets.step import kernel_for, optimistic_step, sign_of
 
@@ -32,7 +38,14 @@ class Models(Sequence[Any]):
 class ExtendedPlan(Plan):
     """A `Plan` with the models that it assumes.
 
-    With method="lp", `solver` names the solver, and `fallbacks` counts the rows given to a second.
+    Attributes
+    ----------
+    models : sequence
+        `models[h]` is the optimistic model of step h, shaped like the set's estimate.
+    solver : str or None
+        With method="lp", the solver.
+    fallbacks : int
+        With method="lp", the number of rows that were given to a second solver.
     """
 
     models: Models
@@ -42,11 +55,13 @@ class ExtendedPlan(Plan):
 
 def extended_value_iteration(
     confidence: ConfidenceSet,
-    rewards: Any,
+    rewards: ArrayLike,
     horizon: int,
     method: str = "greedy",
     sense: str = "max",
     solver: str | None = None,
+    *,
+    terminal_values: ArrayLike | None = None,
 ) -> ExtendedPlan:
     """Backward induction with Q_h(s, a) = r(s, a) + max of p·v_{h+1} over the set of (s, a).
 
@@ -62,6 +77,8 @@ def extended_value_iteration(
         How each step is solved, as in `optimistic_step`.
     sense
         With "min" the model is chosen against the policy, which still maximises.
+    terminal_values
+        v[s], the worth of the state that is reached at step H. By default 0.
 
     Examples
     --------
@@ -71,12 +88,28 @@ def extended_value_iteration(
     >>> bool(plan.values[0, 0] > eu.backward_induction(mdp).values[0, 0])
     True
     """
+    exact, horizon = method == "exact", validation.whole(horizon, "horizon")
+    table = model_rewards(confidence, rewards, exact, horizon)
+    terminal = checked_terminal_values(terminal_values, confidence.states, exact)
+    return plan_over_set(confidence, table, horizon, method, sense, solver, terminal)
+
+
+def plan_over_set(
+    confidence: ConfidenceSet,
+    rewards: NDArray[Any],
+    horizon: int,
+    method: str,
+    sense: str,
+    solver: str | None,
+    terminal: NDArray[Any] | None,
+    caps: NDArray[Any] | None = None,
+) -> ExtendedPlan:
+    """The recursion with the set's optimistic step as its backup, on checked rewards."""
     kernel, sign = kernel_for(confidence, method, solver), sign_of(sense)
-    horizon = validation.whole(horizon, "horizon")
-    rewards = model_rewards(confidence, rewards, method == "exact", horizon)
-    available, staged = confidence.available, confidence.staged
+    available, entries, staged = confidence.available, confidence.entries, confidence.staged
     require_room(horizon, *available.shape)
-    plan = solve(kernel, confidence.entries, rewards, available, horizon, sign, staged=staged)
+    problem = rewards, available, horizon, sign, caps
+    plan = solve(kernel, entries, *problem, staged=staged, terminal=terminal)
     models = Models(confidence, plan.values, method=method, sense=sense, solver=solver)
     lp = (kernel.fallbacks, kernel.solver) if method == "lp" else (0, None)
     return ExtendedPlan(plan.values, plan.q, plan.policy, models, *lp)

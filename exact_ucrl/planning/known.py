@@ -1,14 +1,13 @@
 """Planning and evaluation when the model is known."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.core.rows import RepeatedRows, Rows
 from exact_ucrl.models.mdp import MDP, require_mdp
 from exact_ucrl.planning.policies import checked_policy
-from exact_ucrl.planning.recursion import Plan, require_room, solve
+from exact_ucrl.planning.recursion import Plan, checked_terminal_values, require_room, solve
 
 _SELECTED_FROM = 2**18  # entries read over the horizon; below this, selecting rows saves nothing
 
@@ -18,13 +17,19 @@ def stored_rows(rows: Rows, staged: bool) -> tuple[Rows, bool]:
     return (rows.once, False) if isinstance(rows, RepeatedRows) else (rows, staged)
 
 
-def backward_induction(mdp: MDP) -> Plan:
+def _terminal(mdp: MDP, given: ArrayLike | None) -> FloatArray | None:
+    return mdp.terminal_values if given is None else checked_terminal_values(given, mdp.states)
+
+
+def backward_induction(mdp: MDP, *, terminal_values: ArrayLike | None = None) -> Plan:
     """The optimal values v*, their q, and an optimal policy. Ties go to the lowest action.
 
     Parameters
     ----------
     mdp
         The model, staged or not.
+    terminal_values
+        v[s], the worth of the state that is reached at step H. By default the model's.
 
     Examples
     --------
@@ -35,11 +40,17 @@ def backward_induction(mdp: MDP) -> Plan:
     require_mdp(mdp, staged=True)
     horizon = require_room(mdp.horizon, mdp.states, mdp.actions)
     rows, staged = stored_rows(mdp.rows, mdp.staged)
-    kernel = rows.expectation()
-    return solve(kernel, rows.entries, mdp.rewards, mdp.available, horizon, staged=staged)
+    problem, terminal = (mdp.rewards, mdp.available, horizon), _terminal(mdp, terminal_values)
+    return solve(rows.expectation(), rows.entries, *problem, staged=staged, terminal=terminal)
 
 
-def evaluate_policy(mdp: MDP, policy: Any = None, *, probabilities: Any = None) -> FloatArray:
+def evaluate_policy(
+    mdp: MDP,
+    policy: ArrayLike | None = None,
+    *,
+    probabilities: ArrayLike | None = None,
+    terminal_values: ArrayLike | None = None,
+) -> FloatArray:
     """values[h, s] of a deterministic or a stochastic policy, for h = 0..H.
 
     Parameters
@@ -50,6 +61,8 @@ def evaluate_policy(mdp: MDP, policy: Any = None, *, probabilities: Any = None) 
         The action policy[h, s], or policy[s] for every step.
     probabilities
         In place of `policy`, the probability of each action: [h, s, a], or [s, a] for every step.
+    terminal_values
+        v[s], the worth of the state that is reached at step H. By default the model's.
 
     Examples
     --------
@@ -76,5 +89,15 @@ def evaluate_policy(mdp: MDP, policy: Any = None, *, probabilities: Any = None) 
                 used.take(kept),
             )
             chosen = (used.cumsum(axis=1) - 1).take(states * mdp.actions + chosen)
-    how: dict[str, Any] = {"policy": chosen, "probabilities": probabilities, "staged": staged}
-    return solve(rows.expectation(), rows.entries, rewards, available, horizon, **how).values
+    plan = solve(
+        rows.expectation(),
+        rows.entries,
+        rewards,
+        available,
+        horizon,
+        policy=chosen,
+        probabilities=probabilities,
+        staged=staged,
+        terminal=_terminal(mdp, terminal_values),
+    )
+    return plan.values

@@ -115,9 +115,9 @@ class ShortestPaths:
         """The action likeliest to follow a shortest path, or `otherwise` where there is none."""
         from scipy.sparse import csgraph
 
-        _, following, _ = csgraph.dijkstra(
+        _, next_states, _ = csgraph.dijkstra(
             self.backwards, indices=targets, return_predecessors=True, min_only=True
         )
-        useful = self._successors == following[self._sources]
+        useful = self._successors == next_states[self._sources]
         chance = np.bincount(self._rows[useful], self._chances[useful], math.prod(self._pairs))
-        return np.where(following >= 0, chance.reshape(self._pairs).argmax(axis=1), otherwise)
+        return np.where(next_states >= 0, chance.reshape(self._pairs).argmax(axis=1), otherwise)

@@ -4,6 +4,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
@@ -20,16 +21,23 @@ def _flows(confidence: ConfidenceSet, rows: IntArray) -> tuple[Any, Any, list[An
     return occupancy, flow, [cp.sum(flow, axis=1, keepdims=True) == occupancy, *inside]
 
 
-def _without_large_penalties(rewards: FloatArray, available: BoolArray, horizon: int) -> FloatArray:
+def _without_large_penalties(
+    rewards: FloatArray, available: BoolArray, horizon: int, terminal: FloatArray
+) -> FloatArray:
     """rewards[h, s, a], each raised to no further below its state's best than the values spread."""
     rewards = np.broadcast_to(rewards, (horizon, *available.shape))
     best = np.where(available, rewards, -np.inf).max(axis=2, keepdims=True)
-    spread = np.ptp(best, axis=1).sum()  # no two values of one step are further apart
+    spread = np.ptp(best, axis=1).sum() + np.ptp(terminal)  # bounds each span of values
     return np.maximum(rewards, best - 2 * (spread + np.abs(best).max() or 1))
 
 
 def occupancy_problem(
-    confidence: ConfidenceSet, rewards: Any, horizon: int, start: Any = 0
+    confidence: ConfidenceSet,
+    rewards: ArrayLike,
+    horizon: int,
+    start: ArrayLike = 0,
+    *,
+    terminal_values: ArrayLike | None = None,
 ) -> cp.Problem:
     """An unsolved cvxpy problem whose optimum is the extended value at `start`.
 
@@ -48,11 +56,14 @@ def occupancy_problem(
         The number of steps.
     start
         A state, or a distribution over states.
+    terminal_values
+        v[s], the worth of the state that is reached at step H. By default 0.
     """
     horizon = validation.whole(horizon, "horizon")
     rewards = model_rewards(confidence, rewards, horizon=horizon)
     states, actions = confidence.available.shape
     arriving = validation.start_distribution(start, states)
+    terminal = validation.terminal_values(terminal_values, states)
     rows = np.flatnonzero(confidence.available)
     validation.require_memory(2000 * horizon * len(rows) * states, "the occupancy LP")
 
@@ -60,7 +71,7 @@ def occupancy_problem(
     step = np.repeat(np.arange(horizon), len(rows))
     staged_rows = step * states * actions + every_step
     occupancy, flow, inside = _flows(confidence, staged_rows if confidence.staged else every_step)
-    earned = _without_large_penalties(rewards, confidence.available, horizon).ravel()[staged_rows]
+    earned = _without_large_penalties(rewards, confidence.available, horizon, terminal)
     ones, column = np.ones(len(step)), np.arange(len(step))
     by_state = sparse.csr_array((ones, (step * states + every_step // actions, column)))
     by_step = sparse.csr_array((ones, (step, column)))
@@ -68,10 +79,13 @@ def occupancy_problem(
     constraints = [leaving[0] == arriving, *inside]
     if horizon > 1:
         constraints.append(leaving[1:] == by_step[:-1] @ flow)
-    return cp.Problem(cp.Maximize(cp.sum(earned @ occupancy)), constraints)
+    total = cp.sum(earned.ravel()[staged_rows] @ occupancy) + cp.sum(
+        by_step[[-1]] @ flow @ terminal
+    )
+    return cp.Problem(cp.Maximize(total), constraints)
 
 
-def gain_problem(confidence: ConfidenceSet, rewards: Any) -> cp.Problem:
+def gain_problem(confidence: ConfidenceSet, rewards: ArrayLike) -> cp.Problem:
     """An unsolved cvxpy problem whose optimum is the optimistic gain, from the best start state.
 
     The variables are those of `occupancy_problem`, for one step that leads back to itself. Those

@@ -1,23 +1,20 @@
 """A user's policy, checked against the actions that each state has."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 
 
-def _checked_actions(policy: Any, available: BoolArray, horizon: int) -> IntArray:
+def _checked_actions(policy: ArrayLike, available: BoolArray, horizon: int) -> IntArray:
     given, (states, actions) = validation.numeric(policy, "policy"), available.shape
     if given.shape not in ((horizon, states), (states,)):
-        hint = "; give a stochastic policy as probabilities=" * (
-            given.shape[-2:] == available.shape
-        )
-        raise InputError(
-            f"policy has shape {given.shape}, not {(horizon, states)} or {(states,)}{hint}"
-        )
+        message = f"policy has shape {given.shape}, not {(horizon, states)} or {(states,)}"
+        if given.shape[-2:] == available.shape:
+            message += "; give a stochastic policy as probabilities="
+        raise InputError(message)
     numbers = given if given.dtype.kind == "i" else validation.finite(given, "policy")
     chosen = np.minimum(np.maximum(numbers, 0), np.int64(actions - 1)).astype(np.int64)
     wrong = (chosen != numbers) | ~available[np.arange(states), chosen]
@@ -27,7 +24,9 @@ def _checked_actions(policy: Any, available: BoolArray, horizon: int) -> IntArra
     return by_step
 
 
-def _checked_probabilities(probabilities: Any, available: BoolArray, horizon: int) -> FloatArray:
+def _checked_probabilities(
+    probabilities: ArrayLike, available: BoolArray, horizon: int
+) -> FloatArray:
     name, pairs = "probabilities", available.shape
     given = validation.numeric(probabilities, name)
     if given.shape not in ((horizon, *pairs), pairs):
@@ -44,11 +43,11 @@ def _checked_probabilities(probabilities: Any, available: BoolArray, horizon: in
 
 
 def checked_policy(
-    policy: Any, probabilities: Any, available: BoolArray, horizon: int
+    policy: ArrayLike | None, probabilities: ArrayLike | None, available: BoolArray, horizon: int
 ) -> tuple[IntArray | None, FloatArray | None]:
     """(policy[h, s], None) or (None, probabilities[s, a] or [h, s, a]), as `solve` takes them."""
-    if (policy is None) == (probabilities is None):
-        raise InputError("give either policy (an action for each state) or probabilities")
-    if policy is None:
+    if policy is not None and probabilities is None:
+        return _checked_actions(policy, available, horizon), None
+    if probabilities is not None and policy is None:
         return None, _checked_probabilities(probabilities, available, horizon)
-    return _checked_actions(policy, available, horizon), None
+    raise InputError("give either policy (an action for each state) or probabilities")

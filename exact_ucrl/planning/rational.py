@@ -24,25 +24,27 @@ def solve_in_integers(
     sign: int,
     caps: NDArray[Any] | None,
     staged: bool,
+    terminal: NDArray[Any] | None,
 ) -> tuple[NDArray[Any], NDArray[Any], IntArray]:
     """values, q and policy, for rewards[h, s, a] (or one step of them for all) in Fractions."""
     (states, actions), pairs = available.shape, available.size
-    numbers, unit = over_one_denominator([*rewards.ravel(), *(() if caps is None else caps)])
+    terminal = np.full(states, Fraction(0)) if terminal is None else terminal
+    given = [*rewards.ravel(), *(() if caps is None else caps), *terminal]
+    numbers, unit = over_one_denominator(given)
     earned = np.array(numbers[: rewards.size], dtype=object).reshape(rewards.shape)
     totals = whole.totals.reshape(-1, states, actions)
     # Over the least common multiple of their totals, the actions of a state can be compared.
     common = np.lcm.reduce(totals, axis=2, keepdims=True)
     factors, missing, every = common // totals, ~available, np.arange(states)
 
-    values = np.full((horizon + 1, states), Fraction(0))
-    q, policy = (
-        np.full((horizon, states, actions), -np.inf, object),
-        np.empty((horizon, states), int),
-    )
-    following, scale = np.zeros(states, dtype=object), 1  # the values are following/(unit·scale)
+    values = np.tile(terminal, (horizon + 1, 1))
+    q = np.full((horizon, states, actions), -np.inf, object)
+    policy = np.empty((horizon, states), np.int64)
+    next_values, scale = np.array(numbers[-states:], dtype=object), 1  # over unit·scale
     for h in reversed(range(horizon)):
         at = h * staged
-        worths = whole.worths(following if sign > 0 else -following, at * pairs, (at + 1) * pairs)
+        signed = next_values if sign > 0 else -next_values
+        worths = whole.worths(signed, at * pairs, (at + 1) * pairs)
         below, worths = totals[at] * scale, worths.reshape(states, actions)
         above = earned[min(h, len(earned) - 1)] * below + (worths if sign > 0 else -worths)
         if caps is not None:
@@ -55,5 +57,5 @@ def solve_in_integers(
 
         used = totals[at, every, chosen]
         growth = math.lcm(*used)
-        following, scale = above[every, chosen] * (growth // used), scale * growth
+        next_values, scale = above[every, chosen] * (growth // used), scale * growth
     return values, q, policy

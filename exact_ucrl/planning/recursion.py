@@ -1,31 +1,34 @@
 """The one backward recursion, whatever the backup:
 
-    v_H = 0,   Q_h(s, a) = min(r_h(s, a) + backup_h(v_{h+1})(s, a), cap_h),   v_h = max_a Q_h.
+    v_H = the terminal values,
+    Q_h(s, a) = min(r_h(s, a) + backup_h(v_{h+1})(s, a), cap_h),
+    v_h(s) = max_a Q_h(s, a).
 
-The same source runs compiled for small models, and from Python for large models, the LP
-and Fractions.
+`_steps` is that loop. It runs compiled for small models, and from Python for large ones, whose
+backups use all cores, and for the LP and Fractions.
 """
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
-from exact_ucrl.compiled.jit import generic, inline, jit, needs_compiling
+from exact_ucrl.compiled.jit import generic, jit
 from exact_ucrl.compiled.kernels import (
     THREADED_FROM,
+    Kernel,
     back_up_rows,
     callable_from_python,
-    centre,
     is_compiled,
     padded,
 )
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.models.mdp import require_steps, reward_table, stored_steps
+from exact_ucrl.planning import penalties
 from exact_ucrl.planning.rational import solve_in_integers
 from exact_ucrl.planning.summary import state_table
 from exact_ucrl.sets.base import ConfidenceSet, require_set
@@ -34,8 +37,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ENTRIES_A_CALL = 2**27  # compiled code cannot be interrupted, so it returns this often
-_FAR = 1e3  # a value this many times larger than all those above it would cost them digits
-_NO_PROBABILITIES = np.zeros((0, 1, 1))
+_NO_PROBABILITIES, _NO_CAP = np.zeros((0, 1, 1)), np.full(1, np.inf)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,121 +109,46 @@ def _average(q: Any, probabilities: Any, values: Any) -> None:
                 values[state] += probabilities[state, action] * q[state, action]
 
 
-@inline
-def _is_far(values: FloatArray) -> bool:
-    far = False
-    for state in range(len(values)):
-        far |= values[state] <= -_FAR
-    return far
+@generic
+def _any(values: Any) -> bool:
+    for state in range(len(values)):  # noqa: SIM110, for numba compiles no generator
+        if values[state] != 0:
+            return True
+    return False
 
 
-@jit
-def _compiled_steps(
-    kernel: Any,
-    staged: bool,
-    first_step: int,
-    end_step: int,
-    rewards: FloatArray,
-    probabilities: FloatArray,
-    caps: FloatArray,
-    sign: int,
-    fixed: bool,
-    values: FloatArray,
-    q: FloatArray,
-    policy: IntArray,
-    scratch: FloatArray,
-) -> bool:
-    """Plan a range of steps, and say whether it met a value far below 0.
+class _Recursion(NamedTuple):
+    """What the loop reads and fills. A table with one step serves every step."""
 
-    A table with one step serves them all, and a missing action has reward −inf.
-    """
-    states, far = q.shape[1], False
-    centred, out = scratch[:states], scratch[states:]
+    rewards: NDArray[Any]  # [h, s, a], and −inf for a missing action
+    caps: NDArray[Any]  # [h]
+    sign: int  # −1 if the model is chosen against the policy
+    staged: bool  # whether the kernel has rows for each step
+    fixed: bool  # whether `policy` is given
+    probabilities: NDArray[Any]  # [h, s, a] of a given stochastic policy, or empty
+    values: NDArray[Any]
+    q: NDArray[Any]
+    policy: IntArray
+    scratch: NDArray[Any]  # the centred values, and then a backup for each row; zeros at first
+
+
+def _steps(kernel: Kernel, recursion: _Recursion, first_step: int, end_step: int) -> None:
+    """Plan the steps from `end_step` − 1 back to `first_step`."""
+    rewards, caps, sign, staged, fixed, probabilities, values, q, policy, scratch = recursion
+    horizon, states, actions = q.shape
+    centred, backups = scratch[:states], scratch[states:]
     for h in range(end_step - 1, first_step - 1, -1):
-        first, reward = staged * h * states * q.shape[2], rewards[min(h, len(rewards) - 1)]
-        low, last = 0.0, first + reward.size
-        if h + 1 < len(q):
-            low = back_up_rows(kernel, values[h + 1], sign, centred, out, first, last)
-            far |= low <= -_FAR if sign > 0 else _is_far(values[h + 1])
-        else:  # nothing follows the last step, so its model need not be read
-            for row in range(np.uintp(first), np.uintp(last)):
-                out[row] = 0
-        step = values[h]
-        choose(out[first:], low, sign, reward, caps[h], fixed, q[h], policy[h], step)
+        first = h * states * actions if staged else 0
+        last, low = first + states * actions, 0
+        if h + 1 < horizon or _any(values[horizon]):  # a backup of zeros is zeros
+            low = back_up_rows(kernel, values[h + 1], sign, centred, backups, first, last)
+        reward, cap = rewards[min(h, len(rewards) - 1)], caps[min(h, len(caps) - 1)]
+        choose(backups[first:], low, sign, reward, cap, fixed, q[h], policy[h], values[h])
         if len(probabilities):
-            _average(q[h], probabilities[min(h, len(probabilities) - 1)], step)
-    return far
+            _average(q[h], probabilities[min(h, len(probabilities) - 1)], values[h])
 
 
-class _Postponed:
-    """The steps that may still be run from Python, where their loop has yet to be compiled."""
-
-    def __init__(self) -> None:
-        self.steps, self._cold = 0, dict[type, bool]()
-
-    def covers(self, kernel: Any, staged: bool, first_step: int, end_step: int, *rest: Any) -> bool:
-        if end_step > self.steps:
-            return False
-        if type(kernel) not in self._cold:
-            arguments = kernel, staged, first_step, end_step, *rest
-            self._cold[type(kernel)] = needs_compiling(_compiled_steps, *arguments)
-        self.steps -= end_step * self._cold[type(kernel)]
-        return self._cold[type(kernel)]
-
-
-_postponed = _Postponed()
-
-
-def postpone_compiling(steps: int = 20_000) -> None:
-    """For a command that makes a few small plans, which take less time than compiling their loop.
-
-    The same kernels run either way, so no bit of a plan changes.
-    """
-    _postponed.steps = steps
-
-
-def _gaps(values: FloatArray) -> FloatArray:
-    """The size of the values above each wide gap, along the last axis and lowest first."""
-    ordered = np.sort(values)
-    sizes = np.maximum(np.maximum(np.abs(ordered[..., 1:]), np.abs(ordered[..., -1:])), 1)
-    return sizes[ordered[..., :-1] < -_FAR * sizes]
-
-
-class _Backups:
-    """Backups of a range of rows, run from Python.
-
-    A kernel's error grows with the span of the values, so one state that is worth −1e9 would blur
-    every row, also those that never lead there. Such a backup is done again with that state's value
-    raised. A row whose result this moves by no more than the first one's error keeps the second.
-    """
-
-    def __init__(self, kernel: Any, entries: int, sign: int, centred: Any, out: Any) -> None:
-        self.compiled, self.kernel = is_compiled(kernel), callable_from_python(kernel, entries)
-        self.sign, self.centred, self.out = sign, centred, out
-        rounding = 2.3e-16 * (4 + 2 * math.sqrt(len(centred)))
-        self.tolerance = 2 * getattr(kernel, "tolerance", rounding)
-
-    def _once(self, values: Any, first: int, last: int) -> Any:
-        if self.compiled:
-            return back_up_rows(self.kernel, values, self.sign, self.centred, self.out, first, last)
-        low = centre(values, self.sign, self.centred)
-        self.kernel.prepare(self.centred)
-        self.kernel.fill(self.centred, self.out, first, last)
-        return low
-
-    def __call__(self, values: Any, first: int, last: int) -> tuple[Any, Any]:
-        """What `choose` takes as `out` and `low`."""
-        low, found = self._once(values, first, last), self.out[first:last]
-        if values.dtype == object or values.min() > -_FAR:
-            return found, low
-        best, same = found + low, True
-        for size in _gaps(values):
-            error = self.tolerance * np.ptp(values)
-            values = np.maximum(values, -2 * size)
-            low = self._once(values, first, last)
-            same &= np.abs(found + low - best) <= error
-            best = np.where(same, found + low, best)
-        return best, 0.0
+_compiled_steps = jit(_steps)
 
 
 def require_room(horizon: Any, states: int, actions: int) -> int:
@@ -233,7 +160,7 @@ def require_room(horizon: Any, states: int, actions: int) -> int:
 
 
 def solve(
-    kernel: Any,
+    kernel: Kernel,
     entries: int,
     rewards: NDArray[Any],
     available: BoolArray,
@@ -243,48 +170,86 @@ def solve(
     policy: IntArray | None = None,
     probabilities: NDArray[Any] | None = None,
     staged: bool = False,
+    terminal: NDArray[Any] | None = None,
 ) -> Plan:
     """Run the recursion in the dtype of `rewards`, which go by [s, a] or by [h, s, a].
 
     A `staged` kernel has rows for each step, and `entries` counts them all. With a policy[h, s], or
     with probabilities[s, a] or [h, s, a], the values are those of that policy.
     """
+    fixed, rewards = policy is not None, stored_steps(rewards)
     whole = getattr(kernel, "whole", None)
-    if whole is not None and policy is None and probabilities is None:
-        exact = validation.rationals(np.where(available, stored_steps(rewards), 0))
-        return Plan(*solve_in_integers(whole, exact, available, horizon, sign, caps, staged))
-    states, actions = available.shape
-    rewards = np.ascontiguousarray(np.where(available, stored_steps(rewards), -np.inf))
-    dtype, pairs = rewards.dtype, states * actions
-    values = np.empty((horizon + 1, states), dtype)
-    values[horizon] = validation.rational(0) if dtype.kind == "O" else 0
-    q = np.empty((horizon, states, actions), dtype)
-    fixed = policy is not None
-    policy = np.empty((horizon, states), np.int64) if policy is None else policy
+    if whole is not None and not fixed and probabilities is None:
+        exact = validation.rationals(np.where(available, rewards, 0))
+        problem = exact, available, horizon, sign, caps, staged, terminal
+        return Plan(*solve_in_integers(whole, *problem))
+    (states, actions), dtype = available.shape, rewards.dtype
+    rows = states * actions * (horizon if staged else 1)
+    entries = -(-entries // horizon) if staged else entries  # of one backup
     mixed = _NO_PROBABILITIES if probabilities is None else stored_steps(probabilities).copy()
-    caps = np.full(horizon, np.inf) if caps is None else caps
-    scratch = np.empty(states + padded(pairs * horizon if staged else pairs), dtype)
-    entries = -(-entries // horizon) if staged else entries
+    options = _NO_CAP if caps is None else caps, sign, staged, fixed, mixed
 
-    end = horizon  # of the steps that are left to do
-    if entries < THREADED_FROM and is_compiled(kernel):
-        arrays = rewards, mixed, caps, sign, fixed, values, q, policy, scratch
-        in_python = _postponed.covers(kernel, staged, 0, end, *arrays)
-        while end > 0 and not in_python:
-            start = max(0, end - _ENTRIES_A_CALL // entries)
-            far = _compiled_steps(kernel, staged, start, end, *arrays)
-            if far and len(_gaps(values[start + 1 : end + 1])):
-                break
-            end = start
-    if end > 0:
-        back_up = _Backups(kernel, entries, sign, scratch[:states], scratch[states:])
-        for h in range(end - 1, -1, -1):
-            first, reward = staged * h * pairs, rewards[min(h, len(rewards) - 1)]
-            out, low = back_up(values[h + 1], first, first + pairs)
-            choose(out, low, sign, reward, caps[h], fixed, q[h], policy[h], values[h])
-            if len(mixed):
-                _average(q[h], mixed[min(h, len(mixed) - 1)], values[h])
-    return Plan(values, q, policy)
+    def plan_with(rewards: NDArray[Any], terminal: NDArray[Any] | None) -> Plan:
+        values = np.empty((horizon + 1, states), dtype)
+        values[horizon] = _zero(dtype) if terminal is None else terminal
+        q = np.empty((horizon, states, actions), dtype)
+        chosen = np.empty((horizon, states), np.int64) if policy is None else policy
+        table = np.ascontiguousarray(np.where(available, rewards, -np.inf))
+        scratch = np.zeros(states + padded(rows), dtype)
+        recursion = _Recursion(table, *options, values, q, chosen, scratch)
+        if is_compiled(kernel) and entries < THREADED_FROM:
+            stride = _ENTRIES_A_CALL // entries
+            for end in range(horizon, 0, -stride):
+                _compiled_steps(kernel, recursion, max(0, end - stride), end)
+        else:
+            _steps(callable_from_python(kernel, entries), recursion, 0, horizon)
+        return Plan(values, q, chosen)
+
+    plan = plan_with(rewards, terminal)
+    if dtype.kind == "O" or (least := plan.values.min()) > -penalties.DEPTH:
+        return plan
+
+    def q_and_error(plan: Plan) -> tuple[FloatArray, float]:
+        rounding = 2.3e-16 * (4 + 2 * math.sqrt(states))
+        spans = np.ptp(plan.values, axis=1).sum()
+        return plan.q, 2 * getattr(kernel, "tolerance", rounding) * spans
+
+    def with_floor(floor: float) -> tuple[FloatArray, float]:
+        last = None if terminal is None else np.maximum(terminal, floor)
+        return q_and_error(plan_with(np.maximum(rewards, floor), last))
+
+    paid = np.append(rewards[:, available], () if terminal is None else terminal)
+    floors = penalties.floors(paid, horizon, least)
+    q = penalties.restore_digits(*q_and_error(plan), with_floor, floors)
+    return plan if q is plan.q else _plan_of(q, plan.values[horizon], policy, probabilities)
+
+
+def _zero(dtype: np.dtype[Any]) -> Any:
+    return validation.rational(0) if dtype.kind == "O" else 0.0
+
+
+def _plan_of(
+    q: FloatArray, terminal: FloatArray, policy: IntArray | None, probabilities: FloatArray | None
+) -> Plan:
+    """The values that q gives under a policy, by default the greedy one."""
+    policy = q.argmax(axis=2) if policy is None else policy
+    if probabilities is None:
+        values = np.take_along_axis(q, policy[..., None], axis=2)[..., 0]
+    else:
+        values = (np.where(probabilities > 0, q, 0) * probabilities).sum(axis=2)
+    return Plan(np.vstack([values, terminal]), q, policy)
+
+
+def checked_terminal_values(
+    given: ArrayLike | None, states: int, exact: bool = False
+) -> NDArray[Any] | None:
+    """v_H[s], in Fractions if `exact`, or None if it is 0."""
+    if given is None:
+        return None
+    floats = validation.terminal_values(given, states)
+    if exact:
+        return validation.rationals(np.asarray(given, dtype=object))
+    return floats if np.count_nonzero(floats) else None
 
 
 def model_rewards(

@@ -54,6 +54,10 @@ def positive(number: Any, name: str) -> float:
     return float(number)
 
 
+def seconds(time_limit: float | None) -> float:
+    return math.inf if time_limit is None else positive(time_limit, "time_limit")
+
+
 class Residual(NamedTuple):
     """Tv − v lies from `lower + shift` to `upper + shift`, for the values v in `space`."""
 
@@ -141,13 +145,13 @@ class ValueIteration:
         self._sweep(goal, sweeps, step)
 
     def settle(
-        self, gap: float, time_limit: float, inspect: Callable[[], None] | None = None
+        self, gap: float, time_limit: float | None, inspect: Callable[[], None] | None = None
     ) -> bool:
         """Narrow the bracket to `gap`, or as far as its error allows. Was that done in time?
 
         `inspect` is called whenever it is taking long.
         """
-        gap, deadline = positive(gap, "gap"), time.monotonic() + positive(time_limit, "time_limit")
+        gap, deadline = positive(gap, "gap"), time.monotonic() + seconds(time_limit)
         step, looks = 1.0, 0
         next_look = max(self._least_solve_cost, _SWEEPS_FIRST) / self._sweep_cost  # in sweeps
         while (before := self.span) > (goal := self._goal(gap)):

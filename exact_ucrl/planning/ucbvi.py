@@ -2,18 +2,26 @@
 
 Other rewards are mapped from their range [low, high] onto [0, 1], and the result is mapped back.
 In the user's units the bonus is then (high − low)·Hβ and the clip high·H − h·low.
+Terminal values add β times their span to the bonus, and their largest to the clip.
 """
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from exact_ucrl.compiled.jit import inline
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.models.mdp import stored_steps
 from exact_ucrl.planning.known import stored_rows
-from exact_ucrl.planning.recursion import Plan, model_rewards, require_room, solve
+from exact_ucrl.planning.recursion import (
+    Plan,
+    checked_terminal_values,
+    model_rewards,
+    require_room,
+    solve,
+)
 from exact_ucrl.sets.exact_kernels import ExactExpectation
 from exact_ucrl.sets.l1.ball import L1Set
 from exact_ucrl.sets.presets import family_of
@@ -37,10 +45,12 @@ def require_l1(confidence: Any, who: str) -> None:
 
 def ucbvi(
     confidence: L1Set,
-    rewards: Any,
+    rewards: ArrayLike,
     horizon: int,
     reward_range: tuple[float, float] | None = None,
-    method: str = "compiled",
+    method: str = "greedy",
+    *,
+    terminal_values: ArrayLike | None = None,
 ) -> Plan:
     """Backward induction on the estimate, with the lecture's bonus and clip.
 
@@ -57,7 +67,9 @@ def ucbvi(
         [0, 1]. It has to hold only the best reward of each state, which bounds the values: so a
         penalty on a forbidden action need not widen the bonus.
     method
-        "compiled", or "exact" for a plan in Fractions.
+        "greedy" for a plan in floats, or "exact" for one in Fractions.
+    terminal_values
+        v[s], the worth of the state that is reached at step H. By default 0.
 
     Examples
     --------
@@ -67,7 +79,7 @@ def ucbvi(
     20.0
     """
     require_l1(confidence, "ucbvi")
-    exact = validation.choice(method, ("compiled", "exact"), "method") == "exact"
+    exact = validation.choice(method, ("greedy", "exact"), "method") == "exact"
     horizon, available = validation.whole(horizon, "horizon"), confidence.available
     rewards = stored_steps(model_rewards(confidence, rewards, exact, horizon))
     require_room(horizon, *available.shape)
@@ -82,8 +94,12 @@ def ucbvi(
         radius = np.array([confidence.exact_radius(row) for row in range(confidence.count)])
     else:
         radius = 2 * confidence.movable[: confidence.count]
-    optimistic = rewards + bonus(radius.reshape(-1, *available.shape), horizon, low, high)
+    radius = radius.reshape(-1, *available.shape)
+    optimistic, caps = rewards + bonus(radius, horizon, low, high), clips(horizon, low, high)
+    terminal = checked_terminal_values(terminal_values, confidence.states, exact)
+    if terminal is not None:
+        optimistic, caps = optimistic + radius * np.ptp(terminal), caps + terminal.max()
     rows, staged = stored_rows(confidence.rows, confidence.staged)
     kernel = ExactExpectation(rows) if exact else rows.expectation()
-    caps = clips(horizon, low, high)
-    return solve(kernel, rows.entries, optimistic, available, horizon, caps=caps, staged=staged)
+    problem = optimistic, available, horizon
+    return solve(kernel, rows.entries, *problem, caps=caps, staged=staged, terminal=terminal)

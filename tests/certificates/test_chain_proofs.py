@@ -14,7 +14,7 @@ from exact_ucrl.certificates.checker import ONE, FalseProof, Malformed
 from exact_ucrl.certificates.statement import state_problem
 from exact_ucrl.planning.stationary import cuts
 from tests.certificates.test_checker import STORED, changed, places
-from verification.stationary_soundness import awkward_set, draw
+from tests.planning.stationary.soundness import awkward_set, draw
 
 
 def check(proof):

@@ -1,6 +1,5 @@
 import dataclasses
 import json
-import math
 import operator
 import re
 import subprocess
@@ -12,11 +11,10 @@ import pytest
 from scipy import sparse
 
 import exact_ucrl as eu
-from exact_ucrl.planning import chain as module
+from exact_ucrl import reference
+from exact_ucrl.planning.chain import check as module
 from exact_ucrl.planning.chain import methods, steps
-from exact_ucrl.planning.stationary import routines
 from exact_ucrl.sets import exact, lp
-from exact_ucrl.sets.solvers import solver_name
 from tests.awkward import awkward_model
 
 SMALL = ["verify", "riverswim:4", "--horizon", 6, "--samples", 100_000]
@@ -149,21 +147,13 @@ def test_a_chain_prints_briefly_and_gives_a_table_and_a_figure():
     assert widths == [chain.optimal, chain.ucrl.lower, chain.extended, 5]
 
 
-def test_the_default_run_compiles_none_of_the_search(cli, monkeypatch):
-    monkeypatch.setattr(routines, "needs_compiling", lambda *call: True)
-    monkeypatch.setattr(routines, "compile_ahead", None)
-    monkeypatch.setattr(routines.Runner, "plain_seconds", math.inf)
-    result = cli("verify")
-    assert result.status == 0 and f"LP ({solver_name(None)})" in result.out
-
-
 def test_the_default_run_shows_the_links_tighten_and_then_all_strict(cli, tmp_path):
     result = cli("verify", "--json", "--plot", tmp_path / "chain.png")
     *river, fork = json.loads(result.out)["chains"]
     assert result.status == 0 and (tmp_path / "chain.png").stat().st_size > 10_000
     assert river[0]["radius"] >= 2 and river[0]["ucbvi"] == 20 and river[-1]["ucbvi"] < 5
     for chain in river:
-        assert list(chain["extended"].values()) == pytest.approx([chain["extended"]["exact"]] * 3)
+        assert list(chain["extended"].values()) == pytest.approx([chain["extended"]["exact"]] * 4)
     assert [link["relation"] for link in fork["links"]] == ["strict"] * 3
 
 
@@ -231,6 +221,7 @@ MUTANTS = [
     ("occupancy LP = greedy", _half_radius),
     ("LP = greedy", _wrap(lp.LPKernel, "solve_rows", lambda p: p * (1 - 1e-6))),
     ("exact = greedy", _inexact),
+    ("reference = greedy", _wrap(reference, "greedy_step", lambda value: value * (1 + 1e-9))),
     ("extended ≤ UCBVI", _wrap(module, "ucbvi", lambda plan: _nudged(plan, -5))),
     ("UCRL ≤ extended", _bracket(lower=1e-7, upper=1e-7)),
     ("UCRL ≤ extended", _wrap(module, "stationary_ucrl", _other_model)),
@@ -245,7 +236,7 @@ def test_each_check_fails_on_a_mutant(cli, monkeypatch, name, patch):
     assert result.status == 1 and f"{name}: violated" in result.out
 
 
-@pytest.mark.parametrize(("name", "patch"), MUTANTS[6:8])
+@pytest.mark.parametrize(("name", "patch"), MUTANTS[6:9])
 def test_a_sample_of_rows_catches_a_broken_solver_too(monkeypatch, name, patch):
     patch(monkeypatch)
     mdp = eu.random_mdp(5, 2)

@@ -7,7 +7,6 @@ import pytest
 from scipy import sparse
 
 import exact_ucrl as eu
-from exact_ucrl.planning import recursion
 from tests.awkward import awkward_model
 
 
@@ -65,7 +64,7 @@ def test_the_plans_models_give_its_q():
         assert mdp.rewards + model @ plan.values[h + 1] == pytest.approx(plan.q[h])
 
 
-@pytest.mark.parametrize("method", ["compiled", "exact"])
+@pytest.mark.parametrize("method", ["greedy", "exact"])
 @pytest.mark.parametrize("samples", [0, 1000, 10**6])
 def test_ucbvi_is_the_lectures_formula_in_any_units(method, samples):
     mdp = eu.random_mdp(4, 2, horizon=6)
@@ -195,17 +194,6 @@ def test_a_bad_stochastic_policy_is_named(given, message):
     mdp = eu.MDP(np.ones((1, 3, 1)), [[0, 1, 2]], 2, available=[[1, 1, 0]])
     with pytest.raises(eu.InputError, match=message):
         eu.evaluate_policy(mdp, **given)
-
-
-def test_a_plan_whose_compiling_is_postponed_has_the_same_bits(monkeypatch):
-    mdp = eu.random_mdp(9, 3)
-    balls = eu.L1Set(mdp.transitions, 0.3)
-    compiled = eu.extended_value_iteration(balls, mdp.rewards, 20)
-    monkeypatch.setattr(recursion, "_postponed", recursion._Postponed())
-    monkeypatch.setattr(recursion, "needs_compiling", lambda *arguments: True)
-    monkeypatch.setattr(recursion, "_compiled_steps", None)
-    recursion.postpone_compiling()
-    assert (eu.extended_value_iteration(balls, mdp.rewards, 20).q == compiled.q).all()
 
 
 @pytest.mark.parametrize("method", ["greedy", "exact"])

@@ -78,7 +78,7 @@ def test_ucbvi_and_the_occupancy_lp_take_rewards_by_step(staged):
         rewards,
         lambda h, q: np.where(AVAILABLE, np.minimum(q, H), -np.inf).max(axis=1),
     )
-    for method in ("compiled", "exact"):
+    for method in ("greedy", "exact"):
         found = eu.ucbvi(balls, rewards, H, method=method).values[0]
         assert found.astype(float) == pytest.approx(expected)
     value = eu.extended_value_iteration(balls, rewards, H).values[0, 2]

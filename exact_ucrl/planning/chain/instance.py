@@ -18,6 +18,8 @@ from exact_ucrl.sets.l1.ball import L1Set
 GREEDY_TOLERANCE = 1e-12
 LP_TOLERANCE = 1e-8
 
+Solve = Callable[[FloatArray, FloatArray], FloatArray]  # from rewards and terminal values to values
+
 
 def step_tolerance(values: FloatArray, tolerance: float = GREEDY_TOLERANCE) -> FloatArray:
     """A step may err by its tolerance times the span of the values, plus 4 ulp of their size."""
@@ -57,6 +59,15 @@ class Instance:
         """The available pairs. Every check skips the others."""
         return np.flatnonzero(self.confidence.available)
 
+    @property
+    def terminal(self) -> FloatArray:
+        return self.plan.values[-1]
+
+    @property
+    def steps(self) -> int:
+        """How many rewards add up to a value. Terminal values count as one."""
+        return self.horizon + bool(self.terminal.any())
+
     def rewards_at(self, h: int) -> FloatArray:
         return self.rewards[h] if self.rewards.ndim == 3 else self.rewards
 
@@ -81,18 +92,17 @@ class Instance:
     def error(self, values: FloatArray) -> float:
         """How far rounding may have moved values[0]."""
         sums = (8 + math.sqrt(len(self.start))) * np.spacing(np.abs(values).max(axis=1)).sum()
-        spans = np.minimum(np.ptp(values, axis=1), self.horizon * self.scale.span)
+        spans = np.minimum(np.ptp(values, axis=1), self.steps * self.scale.span)
         return float(sums + GREEDY_TOLERANCE * spans.sum())
 
-    def start_error(self, values: FloatArray, solve: Callable[[FloatArray], FloatArray]) -> float:
-        """The error at the start of `values`, which `solve` made from the rewards.
+    def start_error(self, values: FloatArray, solve: Solve) -> float:
+        """The error at the start of `values`, which `solve` made.
 
         A state worth −1e9 makes `error` large, even if the plan never goes there. So solve again
         with the penalties raised: if the start's values stay, they have that smaller error.
         """
-        raised = np.maximum(self.rewards, self.scale.floor)
-        if not np.array_equal(raised, self.rewards):
-            again = solve(raised)
+        if (floor := self.scale.floor) > min(self.rewards.min(), self.terminal.min()):
+            again = solve(np.maximum(self.rewards, floor), np.maximum(self.terminal, floor))
             if (np.abs(again[0] - values[0])[self.start > 0] <= self.error(again)).all():
                 return min(self.error(values), 2 * self.error(again))
         return self.error(values)
@@ -101,10 +111,11 @@ class Instance:
     def rounding(self) -> float:
         """The error of the extended value and of UCRL's two ends, together."""
 
-        def solve(rewards: FloatArray) -> FloatArray:
-            return extended_value_iteration(self.confidence, rewards, self.horizon).values
+        def solve(rewards: FloatArray, terminal: FloatArray) -> FloatArray:
+            problem = self.confidence, rewards, self.horizon
+            return extended_value_iteration(*problem, terminal_values=terminal).values
 
-        search = value_margin(self.horizon) * self.scale.span
+        search = value_margin(self.steps) * self.scale.span
         return 2 * self.start_error(self.plan.values, solve) + search
 
     @cached_property

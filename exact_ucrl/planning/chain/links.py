@@ -48,12 +48,20 @@ def _values(
 ) -> tuple[FloatArray, float]:
     """The values in a model of a policy, or of the best, and their error at the start."""
 
-    def solve(rewards: FloatArray) -> FloatArray:
+    def solve(rewards: FloatArray, terminal: FloatArray) -> FloatArray:
         staged = model.staged or rewards.ndim == 3
-        mdp = MDP(model.transitions, rewards, instance.horizon, 0, model.available, staged=staged)
+        mdp = MDP(
+            model.transitions,
+            rewards,
+            instance.horizon,
+            0,
+            model.available,
+            staged=staged,
+            terminal_values=terminal,
+        )
         return backward_induction(mdp).values if policy is None else evaluate_policy(mdp, policy)
 
-    values = solve(instance.rewards)
+    values = solve(instance.rewards, instance.terminal)
     return values, instance.start_error(values, solve)
 
 
@@ -154,7 +162,7 @@ def below_ucbvi(instance: Instance, bonus_plan: Plan) -> Link:
         tally.add(h, rows, upper - q, allowed[h] + last_places(q))
     found, ucbvi = tally.result(), instance.at_start(bonus_plan.values)
     # At its clip, UCBVI's value does not depend on those of later steps, however large they are.
-    clip = instance.horizon * instance.reward_range[1]
+    clip = instance.horizon * instance.reward_range[1] + instance.terminal.max()
     is_clipped = (bonus_plan.values[0, instance.start > 0] == clip).all()
     rounding = instance.rounding + (0 if is_clipped else instance.error(bonus_plan.values))
     relation = _relation(instance, ucbvi - instance.extended, ucbvi - instance.extended, rounding)

@@ -1,4 +1,4 @@
-"""The LP and the rationals beside the greedy plan.
+"""The LP, the rationals and the plain reference beside the greedy plan.
 
 Each runs the whole recursion on its own values if that is affordable, and otherwise solves a seeded
 sample of rows on the greedy plan's values. Costs are estimated from sizes, never timed, so that
@@ -49,13 +49,18 @@ class Comparison:
 
 
 def _whole(
-    instance: Instance, name: str, q: NDArray[Any], tolerance: float, fallbacks: int = 0
+    instance: Instance,
+    name: str,
+    q: NDArray[Any],
+    tolerance: float,
+    fallbacks: int = 0,
+    rounding: float = 0,
 ) -> Comparison:
     """Compare a method's own q[h, s, a] with the greedy plan's."""
     tally, rows = instance.tally(name), instance.rows
     for h, allowed in enumerate(allowance(instance.plan.values, tolerance)):
         own = q[h].ravel()[rows].astype(np.float64)
-        tally.add(h, rows, -np.abs(own - instance.q_at(h)), allowed + last_places(own))
+        tally.add(h, rows, -np.abs(own - instance.q_at(h)), allowed + rounding + last_places(own))
     value, total = instance.at_start(q[:1].max(axis=2)), instance.horizon * len(rows)
     return Comparison(value, total, total, fallbacks, (tally.result(),))
 
@@ -63,7 +68,7 @@ def _whole(
 def _plan_by_lp(instance: Instance, solver: str | None, advance: Advance) -> tuple[FloatArray, int]:
     """q from the LP's own values, and how many rows needed a second solver."""
     available, fallbacks = instance.confidence.available, 0
-    q, values = np.empty_like(instance.plan.q), np.zeros(len(available))
+    q, values = np.empty_like(instance.plan.q), instance.terminal
     for h in reversed(range(instance.horizon)):
         step = optimistic_step(instance.confidence.stage(h), values, "lp", solver=solver)
         q[h] = np.where(
@@ -81,16 +86,20 @@ def _sampled(
     count: float,
     tolerance: float,
     generator: np.random.Generator,
+    rounding: float = 0,
 ) -> Comparison:
-    # The last step's values are all 0, and would test nothing.
-    steps = generator.permutation(max(1, instance.horizon - 1))[:_SAMPLED_STEPS].tolist()
-    each = min(len(instance.rows), math.ceil(count / len(steps)))
+    # Values that are all 0 would test nothing, so the last step is left out unless all are taken.
+    every = count >= instance.horizon * len(instance.rows)
+    steps = list(range(instance.horizon))
+    if not every:
+        steps = generator.permutation(max(1, instance.steps - 1))[:_SAMPLED_STEPS].tolist()
+    each = math.ceil(min(len(instance.rows), count / len(steps)))
     plan, tally, fallbacks = instance.plan, instance.tally(name), 0
     for h in steps:
         rows = generator.choice(instance.rows, each, replace=False)
         found, again = solve_rows(instance.confidence.stage(h), rows, plan.values[h + 1])
         q = instance.rewards_at(h).ravel()[rows] + found
-        allowed = allowance(plan.values[h : h + 2], tolerance)[0] + last_places(q)
+        allowed = allowance(plan.values[h : h + 2], tolerance)[0] + rounding + last_places(q)
         tally.add(h, rows, -np.abs(q - plan.q[h].ravel()[rows]), allowed)
         fallbacks += again
     total = instance.horizon * len(instance.rows)
@@ -157,7 +166,11 @@ def compare_exact(
     name, first = "exact = greedy", instance.confidence.stage(0)
     if effort == math.inf or _exact_seconds(first, instance.horizon, effort) <= effort:
         plan = extended_value_iteration(
-            instance.confidence, instance.rewards, instance.horizon, "exact"
+            instance.confidence,
+            instance.rewards,
+            instance.horizon,
+            "exact",
+            terminal_values=instance.terminal,
         )
         advance(1)
         return _whole(instance, name, plan.q, GREEDY_TOLERANCE)
@@ -170,3 +183,36 @@ def compare_exact(
     sample = _sampled(instance, name, solve_rows, count, GREEDY_TOLERANCE, generator)
     advance(1)
     return sample
+
+
+def compare_reference(
+    instance: Instance, effort: float, generator: np.random.Generator
+) -> Comparison:
+    """The reference's own recursion where it has one, and elsewhere its step on each row."""
+    if effort == 0:
+        return _skipped(instance)
+    from exact_ucrl import reference  # which imports cvxpy
+
+    name, confidence = "reference = greedy", instance.confidence
+    (states, actions), values = confidence.available.shape, instance.plan.values
+    # It does not centre the values, so its sums round with their size, and not with their span.
+    rounding = (states + 4) * np.spacing(np.abs(values).max(axis=1)).sum()
+    affordable = effort / 4 / (1e-5 + 5e-7 * states)  # rows
+    is_plain = not (confidence.staged or instance.rewards.ndim == 3 or instance.terminal.any())
+    if is_plain and not confidence.sparse and instance.horizon * confidence.count <= affordable:
+        rewards = np.where(confidence.available, instance.rewards, -np.inf)
+        sets = (
+            confidence.estimate.reshape(states, actions, states),
+            confidence.radius.reshape(states, actions),
+        )
+        q = reference.extended_value_iteration(*sets, rewards, instance.horizon)
+        return _whole(instance, name, q, GREEDY_TOLERANCE, rounding=rounding)
+
+    def solve_rows(balls: L1Set, rows: IntArray, values: FloatArray) -> tuple[list[float], int]:
+        radius = balls.radius.ravel()
+        estimates = (balls.rows.take(row)[0] for row in rows[:, None])
+        steps = zip(estimates, radius[rows], strict=True)
+        return [reference.greedy_step(estimate, values, beta) for estimate, beta in steps], 0
+
+    count = max(4, affordable / 4)
+    return _sampled(instance, name, solve_rows, count, GREEDY_TOLERANCE, generator, rounding)

@@ -16,11 +16,11 @@ from exact_ucrl.planning.chain.verdicts import Check
 NAME = "occupancy LP = greedy"
 
 
-def _earned(instance: Instance, unit: FloatArray, whole: Any) -> float:
+def _earned(instance: Instance, unit: FloatArray, last: FloatArray, whole: Any) -> float:
     """What the best policy earns in the LP's models, one for each step, in unit rewards."""
     rows, available = instance.rows, instance.confidence.available
     flows = np.maximum(whole.var_dict["flow"].value, 0).reshape(instance.horizon, len(rows), -1)
-    values = np.zeros(len(available))
+    values = last
     for h in reversed(range(instance.horizon)):
         balls = instance.confidence.stage(h)
         flow = flows[h] + 1e-200 * balls.rows.take(rows)  # a row with no flow keeps its estimate
@@ -39,14 +39,17 @@ def compare_occupancy(instance: Instance, effort: float) -> list[Check]:
     from exact_ucrl.planning.occupancy import occupancy_problem
     from exact_ucrl.sets.lp import solve
 
-    unit, greedy = scale.to_unit(instance.rewards), instance.extended - horizon * scale.least
-    whole = occupancy_problem(instance.confidence, unit, horizon, instance.start)
+    unit, greedy = scale.to_unit(instance.rewards), instance.extended - instance.steps * scale.least
+    last = scale.to_unit(instance.terminal) if instance.terminal.any() else instance.terminal
+    whole = occupancy_problem(
+        instance.confidence, unit, horizon, instance.start, terminal_values=last
+    )
     rounding = allowance(instance.plan.values)[0]
-    tolerance = float(rounding + LP_TOLERANCE * span * horizon * (horizon + 1) / 2)
+    tolerance = float(rounding + LP_TOLERANCE * span * instance.steps * (instance.steps + 1) / 2)
     slack, reason = math.nan, "no solver gave an answer"
     for solver in ("HIGHS", "CLARABEL"):
         if solve(whole, solver):
-            slack = greedy - span * _earned(instance, unit, whole)
+            slack = greedy - span * _earned(instance, unit, last, whole)
             if slack < -tolerance:
                 reason = f"the LP's plan earns {-slack:.3g} more"
                 return [Check(NAME, "violated", slack, slack, None, reason, tolerance)]

@@ -1,4 +1,4 @@
-"""The chain as text, as JSON and as a table."""
+"""What `verify` shows: its tables, its JSON and its picture."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -6,27 +6,25 @@ from typing import TYPE_CHECKING, Any
 
 from exact_ucrl.models.mdp import MDP
 from exact_ucrl.output.text import say, table
-from exact_ucrl.planning.chain import Chain
-from exact_ucrl.planning.chain.links import STAGED
+from exact_ucrl.planning.chain import pictures
 from exact_ucrl.planning.chain.methods import Comparison
+from exact_ucrl.planning.chain.result import (
+    Chain,
+    cells_of,
+    general_remarks,
+    labelled,
+    legend,
+    remarks,
+)
 from exact_ucrl.planning.chain.sweep import Sweep
-from exact_ucrl.planning.chain.verdicts import Check, Link, Place, overall
+from exact_ucrl.planning.chain.verdicts import Check, overall
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
 Results = Sequence[tuple[Sweep, Sequence[Chain]]]
 
-_SIGNS = {"strict": "<", "equal": "=", "undecided": "≤"}
-_MEANINGS = {
-    "<": "strictly below",
-    "=": "equal to within {tolerance:.2g}",
-    "≤": "not above, and not shown to be strict or equal",
-    ">": "strictly above",
-    "?": "order not shown",
-    "!": "violated",
-}
 _IN_WORDS = {
     "extended ≤ UCBVI": "extended ≤ UCBVI at every step, state and action",
     "step is feasible": "each greedy step stays inside its ball",
@@ -36,6 +34,7 @@ _IN_WORDS = {
     "bonus-radius": "Hölder's bound is at most UCBVI's bonus",
     "LP = greedy": "the LP gives the greedy q",
     "exact = greedy": "exact arithmetic gives the greedy q",
+    "reference = greedy": "the plain reference gives the greedy q",
     "occupancy LP = greedy": "one LP over all steps gives the greedy value",
 }
 
@@ -45,15 +44,8 @@ def status(results: Results) -> str:
     return overall(check for chain in chains for check in (*chain.links, *chain.checks))
 
 
-def _labelled(mdp: MDP | None, where: Place) -> dict[str, Any]:
-    step, state, action = where
-    if mdp is None:
-        return {"step": step, "state": state, "action": action}
-    return {"step": step, "state": mdp.state_labels[state], "action": mdp.action_labels[action]}
-
-
 def _check_document(mdp: MDP, check: Check) -> dict[str, Any]:
-    return {**asdict(check), "where": check.where and _labelled(mdp, check.where)}
+    return {**asdict(check), "where": check.where and labelled(mdp, check.where)}
 
 
 def _chain_document(sweep: Sweep, at: int, chain: Chain) -> dict[str, Any]:
@@ -69,7 +61,12 @@ def _chain_document(sweep: Sweep, at: int, chain: Chain) -> dict[str, Any]:
         "covered": chain.covered,
         "optimal": chain.optimal,
         "ucrl": {"lower": chain.ucrl.lower, "upper": chain.ucrl.upper, "closed": chain.ucrl.closed},
-        "extended": {"greedy": chain.extended, "lp": chain.lp.value, "exact": chain.exact.value},
+        "extended": {
+            "greedy": chain.extended,
+            "lp": chain.lp.value,
+            "exact": chain.exact.value,
+            "reference": chain.reference.value,
+        },
         "ucbvi": chain.ucbvi,
         "holds": chain.holds,
         "status": chain.status,
@@ -79,12 +76,13 @@ def _chain_document(sweep: Sweep, at: int, chain: Chain) -> dict[str, Any]:
             "dual_bound": chain.lp.rows,
             "lp": chain.lp.rows_checked,
             "exact": chain.exact.rows_checked,
+            "reference": chain.reference.rows_checked,
         },
         "lp_fallbacks": chain.lp.fallbacks,
         "links": [_check_document(mdp, link) for link in chain.links],
         "checks": [_check_document(mdp, check) for check in chain.checks],
         "policy_differences": [
-            {**_labelled(mdp, (h, state, ours)), "extended_action": mdp.action_labels[theirs]}
+            {**labelled(mdp, (h, state, ours)), "extended_action": mdp.action_labels[theirs]}
             for h, state, ours, theirs in chain.differences
         ],
     }
@@ -108,12 +106,6 @@ def document(results: Results) -> dict[str, Any]:
     }
 
 
-def frame(chain: Chain) -> "DataFrame":
-    import pandas as pd
-
-    return pd.DataFrame([asdict(check) for check in (*chain.links, *chain.checks)])
-
-
 def size_label(samples: int | None) -> str:
     if samples is None:
         return "log"
@@ -121,87 +113,8 @@ def size_label(samples: int | None) -> str:
     return f"1e{len(digits) - 1}" if digits.rstrip("0") == "1" and len(digits) > 5 else digits
 
 
-def _place(mdp: MDP | None, where: Place) -> str:
-    return ", ".join(f"{name} {label}" for name, label in _labelled(mdp, where).items())
-
-
-def _sign(link: Link) -> str:
-    if link.status == "verified":
-        return _SIGNS[link.relation]
-    if link.status == "not covered" and link.largest_slack < -link.tolerance:
-        return ">"
-    return "!" if link.status == "violated" else "?"
-
-
-def _cells(chain: Chain) -> list[str]:
-    """The values with the signs between them, in digits enough to show each strict sign."""
-    best, signs = chain.ucrl, [_sign(link) for link in chain.links]
-    values = [chain.optimal, best.lower, chain.extended, chain.ucbvi][-len(signs) - 1 :]
-    for digits in range(7, 18):
-        texts = [f"{value:.{digits}g}" for value in values]
-        if all(texts[at] != texts[at + 1] for at, sign in enumerate(signs) if sign in "<>"):
-            break
-    if not best.closed:
-        texts[-3] = f"[{texts[-3]}, {best.upper:.{digits}g}]"
-    return [cell for pair in zip(texts, [*signs, ""], strict=True) for cell in pair][:-1]
-
-
-def one_line(chain: Chain) -> str:
-    cells = _cells(chain)
-    names = ["v*", "UCRL", "extended", "UCBVI"][-len(chain.links) - 1 :]
-    cells[::2] = [f"{name} {value}" for name, value in zip(names, cells[::2], strict=True)]
-    return " ".join(cells)
-
-
-def _legend(chains: Sequence[Chain]) -> str:
-    used = {_sign(link) for chain in chains for link in chain.links}
-    tolerance = max(chain.tolerance for chain in chains)
-    meanings = [f"{sign} {words}" for sign, words in _MEANINGS.items() if sign in used]
-    return "Signs: " + "; ".join(meanings).format(tolerance=tolerance) + "."
-
-
-def _remarks(chain: Chain, mdp: MDP | None) -> list[str]:
-    remarks = []
-    for check in (*chain.links, *chain.checks):
-        if check.status != "verified":
-            at = f" at {_place(mdp, check.where)}" if check.where else ""
-            why = check.reason or f"off by {-check.slack:.3g}"
-            remarks.append(f"{check.name}: {check.status}{at}: {why}.")
-    if not chain.ucrl.closed:
-        remarks.append("the search left UCRL's value between the two ends shown.")
-    if chain.lp.fallbacks:
-        remarks.append(f"{chain.lp.fallbacks:,} LP rows needed a second solver.")
-    if chain.differences:
-        h, state, ours, theirs = chain.differences[0]
-        more = len(chain.differences) - 1
-        remarks.append(
-            f"at {_place(mdp, (h, state, ours)).replace(', action', ', UCRL takes action', 1)} "
-            f"and the extended plan action {mdp.action_labels[theirs] if mdp else theirs}"
-            + (f"; they differ in {more:,} more place{'s' * (more > 1)}." if more else ".")
-        )
-    return remarks
-
-
-def _general_remarks(chains: Sequence[Chain]) -> list[str]:
-    remarks = []
-    if chains[0].links[-2].reason == STAGED:
-        remarks.append(f"No search ran: {STAGED}.")
-    if chains[0].optimal is None:
-        remarks.append("With no true model, v* is unknown and v* ≤ UCRL is not checked.")
-    return remarks
-
-
-def describe(chain: Chain) -> str:
-    passed = sum(check.status == "verified" for check in chain.checks)
-    lines = [one_line(chain), _legend([chain]), *_general_remarks([chain])]
-    lines += [
-        remark.replace("at", "At", remark.startswith("at")) for remark in _remarks(chain, None)
-    ]
-    lp = f"; the LP solver was {chain.solver}" if chain.solver else ""
-    lines.append(
-        f"Status: {chain.status}. {passed} of {len(chain.checks)} checks of the solvers pass{lp}."
-    )
-    return "\n".join(lines)
+def _methods(chain: Chain) -> list[Comparison]:
+    return [chain.lp, chain.exact, chain.reference]
 
 
 def _method_cell(method: Comparison) -> str:
@@ -226,34 +139,37 @@ def _check_rows(chains: Sequence[Chain]) -> list[list[str]]:
 
 def _show_sweep(sweep: Sweep, chains: Sequence[Chain]) -> None:
     mdp, sizes = sweep.mdp, [size_label(samples) for samples in sweep.samples]
-    about = f"S={mdp.states}, A={mdp.actions}, H={mdp.horizon}{', staged' * mdp.staged}"
+    about = f"S={mdp.states}, A={mdp.actions}, H={mdp.horizon}"
+    if mdp.staged:
+        about += ", staged"
     say(f"{sweep.name}: {about}, δ={sweep.delta:g}, seed {sweep.seed}", "", style="bold")
     unknown = [] if sweep.is_true else ["unknown", ""]
     values = [
-        [size, f"{confidence.radius.max():.3g}", *unknown, *_cells(chain), chain.status]
+        [size, f"{confidence.radius.max():.3g}", *unknown, *cells_of(chain), chain.status]
         for size, confidence, chain in zip(sizes, sweep.sets, chains, strict=True)
     ]
     table(["samples", "radius", "v*", "", "UCRL", "", "extended", "", "UCBVI", "chain"], values, 0)
-    say(_legend(chains), *_general_remarks(chains), "")
+    say(legend(chains), *general_remarks(chains), "")
     side_by_side = [
-        [size, f"{chain.extended:.12g}", _method_cell(chain.lp), _method_cell(chain.exact)]
+        [size, f"{chain.extended:.12g}", *map(_method_cell, _methods(chain))]
         for size, chain in zip(sizes, chains, strict=True)
     ]
-    table(["samples", "extended: greedy", f"LP ({chains[0].solver})", "exact"], side_by_side, 0)
-    if any(None in (chain.lp.value, chain.exact.value) for chain in chains):
+    header = ["samples", "extended: greedy", f"LP ({chains[0].solver})", "exact", "reference"]
+    table(header, side_by_side, 0)
+    if any(one.rows_checked < one.rows for chain in chains for one in _methods(chain)):
         say(
-            f"The dual bound checked all {chains[0].lp.rows:,} rows (pairs × steps), and the LP or "
-            "exact arithmetic a sample. --all-rows gives them every row."
+            f"The dual bound checked all {chains[0].lp.rows:,} rows (pairs × steps), and another "
+            "method a sample. --all-rows gives them every row."
         )
     say()
     table(["check", "result", "worst miss", "tolerance"], _check_rows(chains), left=2)
-    remarks = [
+    lines = [
         f"{'The log' if size == 'log' else f'With {size} samples'}: {remark}"
         for size, chain in zip(sizes, chains, strict=True)
-        for remark in _remarks(chain, mdp)
+        for remark in remarks(chain, mdp)
     ]
-    remarks += [f"Read as written: {note}" for note in sweep.notes]
-    say(*([""] if remarks else []), *remarks, "")
+    lines += [f"Read as written: {note}" for note in sweep.notes]
+    say(*([""] if lines else []), *lines, "")
 
 
 def show(results: Results) -> None:
@@ -272,3 +188,20 @@ def show(results: Results) -> None:
     }
     words, colour = verdicts[status(results)]
     say(words, style=f"bold {colour}")
+
+
+def draw(sweep: Sweep, chains: Sequence[Chain], kind: str) -> "Figure":
+    """The "chain" at every sample size, or the "models" at the size where relaxing gains most."""
+    title = f"{sweep.name}, H={sweep.mdp.horizon}"
+    if kind == "models":
+        at = max(range(len(chains)), key=lambda at: chains[at].extended - chains[at].ucrl.lower)
+        chain, labels = chains[at], (sweep.mdp.state_labels, sweep.mdp.action_labels)
+        problem = chain.confidence, chain.plan, chain.ucrl, chain.start
+        return pictures.draw_models(*problem, labels=labels, title=sweep.problem_name(at))
+    if len(chains) == 1:
+        [chain] = chains
+        return pictures.draw_values(chain.values, chain.ucrl.upper, f"{title}: {chain.status}")
+    sizes = [size or 0 for size in sweep.samples]
+    strict = [[link.relation == "strict" for link in chain.links] for chain in chains]
+    values = [[*chain.values, chain.ucrl.upper] for chain in chains]
+    return pictures.draw_sweep(sizes, values, strict, title)

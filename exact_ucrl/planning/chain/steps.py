@@ -59,6 +59,7 @@ def check_steps(instance: Instance, advance: Callable[[], None]) -> list[Check]:
             estimate, radius = balls.estimate.reshape(shape), balls.radius.ravel()
             farthest = np.minimum(radius, 2 * (1 - _row_minimum(estimate)))
             bonuses = bonus(radius, instance.horizon, low, high)
+            bonuses = bonuses + np.minimum(radius, 2) * np.ptp(instance.terminal)
         values = plan.values[h + 1]
         centred = values - values.min()
         step = optimistic_step(balls, centred)
@@ -67,7 +68,8 @@ def check_steps(instance: Instance, advance: Callable[[], None]) -> list[Check]:
         attained, gained = p @ centred, change @ centred
         bound = dual_bound(estimate, np.minimum(radius, 2) / 2, centred, _lowest_kept(p, centred))
         off_simplex = np.maximum(np.abs(p @ ones - 1), -_row_minimum(p))
-        holder = farthest * np.abs(values - (instance.horizon - h - 1) * low).max()
+        least = (instance.horizon - h - 1) * low + instance.terminal.min()
+        holder = farthest * np.abs(values - least).max()
 
         q = plan.q[h]
         chosen = q[np.arange(len(q)), plan.policy[h]]

@@ -9,9 +9,10 @@ from scipy import sparse
 
 from exact_ucrl.core import validation
 from exact_ucrl.models.mdp import MDP, sample_counts
-from exact_ucrl.planning.chain import Chain, relaxation_chain
+from exact_ucrl.planning.chain.check import relaxation_chain
+from exact_ucrl.planning.chain.result import Chain
 from exact_ucrl.planning.known import backward_induction
-from exact_ucrl.planning.stationary.scale import ucbvi_range
+from exact_ucrl.planning.penalties import ucbvi_range
 from exact_ucrl.planning.ucbvi import bonus
 from exact_ucrl.sets.l1.ball import L1Set
 from exact_ucrl.sets.widths import l1_radius
@@ -46,12 +47,13 @@ class Sweep:
         samples = self.samples[at]
         if samples is None:
             return f"{self.name} with the log" if self.is_true else self.name
-        return f"{self.name} with {samples:,} sample{'s' * (samples != 1)} a pair"
+        return f"{self.name} with {samples:,} {'sample' if samples == 1 else 'samples'} a pair"
 
     def chains(self, **options: Any) -> list[Chain]:
         """Check the chain of each set. `options` go to `relaxation_chain`."""
         problem = self.mdp.rewards, self.mdp.horizon, self.truth, self.start
         options |= {"reward_range": self.reward_range, "seed": self.seed}
+        options["terminal_values"] = self.mdp.terminal_values
         return [relaxation_chain(confidence, *problem, **options) for confidence in self.sets]
 
 
@@ -68,8 +70,11 @@ def default_samples(mdp: MDP, delta: float) -> list[int]:
     radii = l1_radius(10.0 ** np.arange(16), mdp.states, rows_a_state, delta)
     first = max(0, int((radii >= 2).sum()) - 1)
     low, high = reward_range(mdp)
-    room = mdp.horizon * high - backward_induction(mdp).values[0] @ mdp.start
-    bonuses = mdp.horizon * bonus(radii, mdp.horizon, low, high)
+    room = mdp.horizon * high + mdp.terminal_values.max()
+    room -= backward_induction(mdp).values[0] @ mdp.start
+    bonuses = mdp.horizon * (
+        bonus(radii, mdp.horizon, low, high) + radii * np.ptp(mdp.terminal_values)
+    )
     last = min(12, int((bonuses > 0.05 * room).sum()))
     return [
         10**power for power in np.unique(np.linspace(first, last, 5).round()).astype(int).tolist()

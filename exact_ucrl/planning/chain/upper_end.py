@@ -23,6 +23,7 @@ def _plan(instance: Instance, models: FloatArray) -> tuple[FloatArray, IntArray]
     """values[h, k, s] and policy[h, k, s], optimal in each of models[k, s·A + a, s']."""
     available = instance.confidence.available
     values = np.zeros((instance.horizon + 1, len(models), len(available)))
+    values[-1] = instance.terminal
     policy: IntArray = np.zeros_like(values[1:], np.int64)
     for h in reversed(range(instance.horizon)):
         q = (models @ values[h + 1, :, :, None]).reshape(-1, *available.shape)
@@ -88,7 +89,7 @@ def _fixed_models(instance: Instance) -> Iterator[FloatArray]:
     confidence, horizon = instance.confidence, instance.horizon
     for step in {1, (horizon + 1) // 2}:
         model = optimistic_step(confidence, instance.plan.values[step]).distribution
-        model, values = model.reshape(confidence.count, -1), np.zeros(confidence.states)
+        model, values = model.reshape(confidence.count, -1), instance.terminal
         for h in reversed(range(horizon)):
             q = instance.rewards_at(h) + (model @ values).reshape(confidence.available.shape)
             values = q.max(axis=1, where=confidence.available, initial=-np.inf)

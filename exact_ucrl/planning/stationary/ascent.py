@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.jit import unfused
+from exact_ucrl.compiled.jit import subroutine
 from exact_ucrl.planning.stationary.row import Array, Row, copy, maximise, sort
 
 POLISHING_STEPS = 40
@@ -62,7 +62,7 @@ def new_ascent(offsets: Array, columns: Array, states: int, actions: int, horizo
     )
 
 
-@unfused
+@subroutine
 def _plan(ascent: Ascent) -> float:
     """Fill the values and policy that are optimal in the model, and return the start's value."""
     offsets, columns, model = ascent.offsets, ascent.columns, ascent.model
@@ -85,7 +85,7 @@ def _plan(ascent: Ascent) -> float:
     return value
 
 
-@unfused
+@subroutine
 def _aim(ascent: Ascent) -> float:
     """Fill the target with each row's best reply to its gradient; return the first-order gain."""
     offsets, columns, model = ascent.offsets, ascent.columns, ascent.model
@@ -118,7 +118,7 @@ def _aim(ascent: Ascent) -> float:
     return promise
 
 
-@unfused
+@subroutine
 def ascend(ascent: Ascent, trials: int, tolerance: float, guided: bool) -> float:
     """Improve the model by up to `trials` steps, plan in it, and return its value.
 

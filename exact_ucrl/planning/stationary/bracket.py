@@ -14,7 +14,12 @@ from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError, SolverError
 from exact_ucrl.core.rows import store_rows
 from exact_ucrl.planning.extended import extended_value_iteration
-from exact_ucrl.planning.recursion import model_rewards, require_room, solve
+from exact_ucrl.planning.recursion import (
+    checked_terminal_values,
+    model_rewards,
+    require_room,
+    solve,
+)
 from exact_ucrl.planning.stationary.drive import Found, find_brackets
 from exact_ucrl.planning.stationary.scale import reward_scale
 from exact_ucrl.planning.summary import interval
@@ -85,7 +90,7 @@ def stationary_ucrl(
     time_limit: float | None = 10,
     node_limit: int | None = None,
     *,
-    postpone_compiling: bool = False,
+    terminal_values: ArrayLike | None = None,
 ) -> StationaryPlan:
     """Bracket the most that a policy earns in one model of an L1 set, the same at every step.
 
@@ -109,9 +114,8 @@ def stationary_ucrl(
         Seconds for all start states together. Compiling does not count.
     node_limit : int or None
         Nodes for each start state. It gives repeatable results, and 0 leaves the ascent alone.
-    postpone_compiling : bool
-        If the search has yet to be compiled, which takes about 4 s once, let small problems use up
-        to 2 s of plain Python first. The result is the same, bit for bit.
+    terminal_values : array, optional
+        v[s], the worth of the state that is reached at step H. By default 0.
 
     Returns
     -------
@@ -122,7 +126,7 @@ def stationary_ucrl(
     --------
     >>> import exact_ucrl as eu
     >>> C = eu.L1Set([[[1, 0, 0]], [[0, 0, 1]], [[0, 0, 1]]], radius=[[2], [0], [0]])
-    >>> best = eu.stationary_ucrl(C, [[0.5], [1], [0]], 3, postpone_compiling=True)
+    >>> best = eu.stationary_ucrl(C, [[0.5], [1], [0]], 3)
     >>> round(best.lower, 5), best.closed
     (1.625, True)
     """
@@ -138,8 +142,14 @@ def stationary_ucrl(
     if node_limit is not None:
         node_limit = min(validation.whole(node_limit, "node_limit", 0), validation.MAX_COUNT)
 
+    terminal = checked_terminal_values(terminal_values, confidence.states)
     if confidence.staged:
-        return _extended_bracket(confidence, rewards, horizon, weights)
+        return _extended_bracket(confidence, rewards, horizon, weights, terminal)
+    steps = horizon
+    if terminal is not None:  # they are the rewards of one more step, whatever its action
+        by_step = np.broadcast_to(rewards, (horizon, *confidence.available.shape))
+        last = np.where(confidence.available, terminal[:, None], 0)
+        rewards, horizon = np.concatenate([by_step, last[None]]), horizon + 1
     scale = reward_scale(confidence, rewards, horizon, weights)
     unit = scale.to_unit(rewards)
     guide = extended_value_iteration(confidence, unit, horizon)
@@ -149,19 +159,19 @@ def stationary_ucrl(
     )
     limits = gap, float(seconds), node_limit
     with np.errstate(all="ignore"):  # as in compiled code
-        found = find_brackets(confidence, unit, guide, weights, *limits, postpone_compiling)
+        found = find_brackets(confidence, unit, guide, weights, *limits)
 
     raised = np.maximum(rewards, scale.floor) if scale.has_penalties else rewards
     extended = extended_value_iteration(confidence, raised, horizon).values[0]
     size = horizon * np.abs(raised).max()
     rounding = horizon * (_FEASIBILITY * scale.span + 4 * math.ulp(size))
-    evaluated: dict[int, tuple[Any, FloatArray, FloatArray]] = {}
+    evaluated: dict[int, tuple[Any, IntArray, FloatArray, FloatArray]] = {}
     ends, widths = np.zeros((2, confidence.states)), np.zeros(confidence.states)
     starts = {}
     for state, one in found.items():
         if id(one.model) not in evaluated:
-            evaluated[id(one.model)] = _evaluate(confidence, rewards, raised, one)
-        model, values, penalties = evaluated[id(one.model)]
+            evaluated[id(one.model)] = _evaluate(confidence, rewards, raised, one, steps)
+        model, policy, values, penalties = evaluated[id(one.model)]
         lower, penalty = float(values[state]), float(penalties[state])
         if not abs(horizon * scale.least + scale.span * one.lower - lower) <= rounding:
             raise SolverError(f"from state {state}, the model found does not earn what was claimed")
@@ -171,7 +181,7 @@ def stationary_ucrl(
         lower = (upper if upper < lower <= upper + rounding else lower) - penalty
         widths[state] = width = width + penalty / (scale.span or 1.0)
         ends[:, state] = lower, upper
-        starts[state] = Bracket(lower, upper, width <= gap, model, one.policy, one.nodes)
+        starts[state] = Bracket(lower, upper, width <= gap, model, policy, one.nodes)
     likeliest = starts[int(weights.argmax())]
     return StationaryPlan(
         float(weights @ ends[0]),
@@ -185,10 +195,14 @@ def stationary_ucrl(
 
 
 def _extended_bracket(
-    confidence: L1Set, rewards: FloatArray, horizon: int, weights: FloatArray
+    confidence: L1Set,
+    rewards: FloatArray,
+    horizon: int,
+    weights: FloatArray,
+    terminal: FloatArray | None,
 ) -> StationaryPlan:
     """One model of a staged set has its own rows at each step, as the extended plan has."""
-    plan = extended_value_iteration(confidence, rewards, horizon)
+    plan = extended_value_iteration(confidence, rewards, horizon, terminal_values=terminal)
     model = list(plan.models) if confidence.sparse else validation.frozen(np.stack(plan.models[:]))
     values, policy = plan.values[0].tolist(), validation.frozen(plan.policy)
     starts = {
@@ -206,11 +220,11 @@ def _candidates(available: BoolArray, unit: FloatArray) -> BoolArray:
 
 
 def _evaluate(
-    confidence: L1Set, rewards: FloatArray, raised: FloatArray, found: Found
-) -> tuple[Any, FloatArray, FloatArray]:
-    """The model, stored as the set is, and by the planners' own code its policy's values.
+    confidence: L1Set, rewards: FloatArray, raised: FloatArray, found: Found, steps: int
+) -> tuple[Any, IntArray, FloatArray, FloatArray]:
+    """The model, stored as the set is, the first `steps` of its policy, and that policy's values.
 
-    These are its values with the penalties raised, and what the true penalties take from them.
+    The planners' own code finds them with the penalties raised, and what the true ones take away.
     """
     model = found.model
     if confidence.sparse:
@@ -235,6 +249,7 @@ def _evaluate(
 
     values = worth(raised)
     penalties = np.zeros(len(values)) if raised is rewards else worth(raised - rewards)
-    validation.frozen(policy)
     model = confidence.rows.as_given(model)
-    return model if confidence.sparse else validation.frozen(model), values, penalties
+    if not confidence.sparse:
+        model = validation.frozen(model)
+    return model, validation.frozen(policy[:steps]), values, penalties

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.jit import unfused
+from exact_ucrl.compiled.jit import subroutine
 from exact_ucrl.planning.stationary.cuts import Bounds, Node, best_row, row_of
 from exact_ucrl.planning.stationary.row import Array, dot, maximise, sort
 
@@ -31,7 +31,7 @@ def new_path(states: int, actions: int, horizon: int) -> Path:
     )
 
 
-@unfused
+@subroutine
 def follow(node: Node, start: int, bounds: Bounds, path: Path) -> None:
     """Fill the path's rows, occupancy and moves. The last step's move is worth nothing."""
     used, occupancy, moves, _ = path
@@ -50,7 +50,7 @@ def follow(node: Node, start: int, bounds: Bounds, path: Path) -> None:
                     occupancy[h + 1, j] += occupancy[h, s] * moves[h, s, j]
 
 
-@unfused
+@subroutine
 def choose_split(node: Node, bounds: Bounds, path: Path) -> tuple[int, int, float]:
     """Fill the path's models, and return the row, the next state and the point to split at.
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.jit import unfused
+from exact_ucrl.compiled.jit import subroutine
 from exact_ucrl.planning.stationary.row import (
     MARGIN,
     Array,
@@ -71,12 +71,12 @@ def new_bounds(states: int, actions: int, horizon: int) -> Bounds:
     )
 
 
-@unfused
+@subroutine
 def row_of(node: Node, row: int) -> Row:
     return Row(node.estimate[row], node.radius[row], node.low[row], node.high[row])
 
 
-@unfused
+@subroutine
 def best_row(node: Node, bounds: Bounds, h: int, s: int) -> int:
     """The row of the first action that attains V[h, s]."""
     row = s * len(node.radius) // bounds.values.shape[1]
@@ -85,7 +85,7 @@ def best_row(node: Node, bounds: Bounds, h: int, s: int) -> int:
     return row
 
 
-@unfused
+@subroutine
 def relax(node: Node, rewards: Array, bounds: Bounds) -> None:
     """Extended value iteration over the node."""
     allowed, values, orders, fresh = node.allowed, bounds.values, bounds.orders, bounds.fresh
@@ -113,7 +113,7 @@ def relax(node: Node, rewards: Array, bounds: Bounds) -> None:
         changed = sort(values[h], orders[h])
 
 
-@unfused
+@subroutine
 def bound_reach(node: Node, start: int, bounds: Bounds) -> None:
     """Bound d[h+1, j] by the extremes of Σₛ d[s]·P[s, a, j] over the node and d[h]'s bounds."""
     allowed, reach, columns, ranks = node.allowed, bounds.reach, bounds.columns, bounds.ranks
@@ -150,7 +150,7 @@ def bound_reach(node: Node, start: int, bounds: Bounds) -> None:
                 reach[side, h + 1, j] = -total if side else total
 
 
-@unfused
+@subroutine
 def sure_loss(node: Node, rewards: Array, bounds: Bounds) -> float:
     """What every model loses against V by using each row at all the steps that force its action.
 
@@ -185,7 +185,7 @@ def sure_loss(node: Node, rewards: Array, bounds: Bounds) -> float:
     return loss
 
 
-@unfused
+@subroutine
 def drop_actions(node: Node, bounds: Bounds, slack: float) -> bool:
     """Drop each action that alone would lose more than the slack. Say whether there was one."""
     horizon, states = bounds.reach.shape[1:]
@@ -201,7 +201,7 @@ def drop_actions(node: Node, bounds: Bounds, slack: float) -> bool:
     return dropped
 
 
-@unfused
+@subroutine
 def _width(node: Node, row: int) -> float:
     total = 0.0
     for j in range(node.low.shape[1]):
@@ -209,7 +209,7 @@ def _width(node: Node, row: int) -> float:
     return total
 
 
-@unfused
+@subroutine
 def begin(bounds: Bounds) -> None:
     """Forget the orders that an earlier node left, so that no result depends on it."""
     states = bounds.values.shape[1]
@@ -218,7 +218,7 @@ def begin(bounds: Bounds) -> None:
             bounds.ranks[j // states, j % states, s] = s
 
 
-@unfused
+@subroutine
 def extended_bound(node: Node, rewards: Array, start: int, bounds: Bounds) -> float:
     """Tighten every box, and return V[0, start], or −inf if the node is empty."""
     for row in range(len(node.radius)):
@@ -228,7 +228,7 @@ def extended_bound(node: Node, rewards: Array, start: int, bounds: Bounds) -> fl
     return bounds.values[0, start]
 
 
-@unfused
+@subroutine
 def narrow(
     node: Node, rewards: Array, start: int, cutoff: float, bounds: Bounds
 ) -> tuple[float, bool]:
@@ -247,13 +247,13 @@ def narrow(
     return limit, gained
 
 
-@unfused
+@subroutine
 def value_margin(horizon: int) -> float:
     """What a cut leaves for the rounding of a value, for rewards in [0, 1]."""
     return MARGIN * horizon * (1 + horizon / 100)
 
 
-@unfused
+@subroutine
 def cut(node: Node, rewards: Array, start: int, cutoff: float, bounds: Bounds) -> float:
     """Shrink the node, keeping every model and policy whose value is above the cutoff.
 

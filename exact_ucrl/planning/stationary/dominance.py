@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.jit import unfused
+from exact_ucrl.compiled.jit import subroutine
 from exact_ucrl.planning.stationary.cuts import Bounds, Node, best_row, row_of
 from exact_ucrl.planning.stationary.row import MARGIN, Array, Row, clip, copy, dot, maximise, sort
 
@@ -44,7 +44,7 @@ def new_core(node: Node) -> Core:
     )
 
 
-@unfused
+@subroutine
 def enclose(row: Row, above: Array, low: Array, high: Array, base: Array) -> float:
     """Fill the box of the settled rows, and return how much of its budget one can leave unused.
 
@@ -70,7 +70,7 @@ def enclose(row: Row, above: Array, low: Array, high: Array, base: Array) -> flo
     return max(unused, 0.0)
 
 
-@unfused
+@subroutine
 def _most_if_spent(row: Row, unused: float, g: Array, order: Array, base: Array) -> float:
     """A bound on p·g over the rows that leave at most `unused` unmoved, even to their cost."""
     add, remove = clip(row, base)
@@ -86,7 +86,7 @@ def _most_if_spent(row: Row, unused: float, g: Array, order: Array, base: Array)
     return total
 
 
-@unfused
+@subroutine
 def _extreme(
     row: Row, unused: float, sign: float, ranges: Array, scratch: Array, order: Array
 ) -> float:
@@ -105,7 +105,7 @@ def _extreme(
     return constant + min(dot(p, g), _most_if_spent(row, unused, g, order, p))
 
 
-@unfused
+@subroutine
 def prove(node: Node, rewards: Array, core: Core, bounds: Bounds) -> int:
     """Remove the pairs that may fail in a settled model. Return their number, or −1 to give up.
 
@@ -150,7 +150,7 @@ def prove(node: Node, rewards: Array, core: Core, bounds: Bounds) -> int:
     return removed
 
 
-@unfused
+@subroutine
 def keep_core(node: Node, rewards: Array, bounds: Bounds, core: Core) -> bool:
     """Shrink the node, whose extended values `bounds` holds. False if no ranking was proved."""
     values, inner, states = bounds.values, core.node, rewards.shape[1]

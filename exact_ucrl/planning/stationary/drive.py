@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.deferred import Runner
 from exact_ucrl.core import validation
 from exact_ucrl.planning.recursion import Plan
 from exact_ucrl.planning.stationary.ascent import (
@@ -22,7 +23,6 @@ from exact_ucrl.planning.stationary.ascent import (
 )
 from exact_ucrl.planning.stationary.cuts import cut
 from exact_ucrl.planning.stationary.dominance import keep_core, new_core
-from exact_ucrl.planning.stationary.routines import Runner
 from exact_ucrl.planning.stationary.search import Workspace, new_workspace, search
 from exact_ucrl.sets.l1.ball import L1Set
 
@@ -58,7 +58,6 @@ def find_brackets(
     gap: float,
     seconds: float,
     node_limit: int | None,
-    postpone_compiling: bool,
 ) -> dict[int, Found]:
     """One ascent for all start states together, and then a search for each that it leaves open."""
     horizon, states, actions = extended.q.shape
@@ -76,7 +75,7 @@ def find_brackets(
     ascent.model[:], ascent.occupancy[0] = ascent.estimate, weights
     ascent.values[:], ascent.policy[:] = extended.values, extended.policy
 
-    run = Runner(postpone_compiling and len(ascent.model) * horizon <= _LARGEST_PLAIN)
+    run = Runner(len(ascent.model) * horizon <= _LARGEST_PLAIN)
     value = run(ascend, ascent, 0, gap * PRECISION, True)  # this step is always taken
     _polish(ascent, value, weights @ extended.values[0], gap, run, seconds)
     model, policy = ascent.model.copy(), ascent.policy.copy()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.jit import unfused
+from exact_ucrl.compiled.jit import subroutine
 from exact_ucrl.planning.stationary.row import Array, copy
 
 _MOST_BYTES = 2**28
@@ -36,7 +36,7 @@ def new_pool(states: int, actions: int, horizon: int, node_limit: int | None) ->
     return Pool(box, mask, boxes, masks, np.empty(slots), np.empty(slots), np.arange(slots))
 
 
-@unfused
+@subroutine
 def push(pool: Pool, size: int, bound: float, age: int) -> None:
     """Store the node in hand, in a pool that holds `size` nodes."""
     heap, priority = pool.heap, pool.priority
@@ -51,7 +51,7 @@ def push(pool: Pool, size: int, bound: float, age: int) -> None:
     heap[size] = slot
 
 
-@unfused
+@subroutine
 def pop(pool: Pool, size: int) -> float:
     """Take the first of `size` nodes in hand, and return its bound."""
     heap, priority = pool.heap, pool.priority

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from exact_ucrl.compiled.jit import unfused
+from exact_ucrl.compiled.jit import subroutine
 
 Array = NDArray[Any]
 
@@ -26,14 +26,14 @@ class Row(NamedTuple):
     high: Array
 
 
-@unfused
+@subroutine
 def copy(source: Array, target: Array) -> None:
     """target[:] = source, which numba takes seconds to compile."""
     for i in range(len(source)):
         target[i] = source[i]
 
 
-@unfused
+@subroutine
 def dot(p: Array, values: Array) -> float:
     total = 0.0
     for i in range(len(p)):
@@ -41,7 +41,7 @@ def dot(p: Array, values: Array) -> float:
     return total
 
 
-@unfused
+@subroutine
 def sort(values: Array, order: Array) -> bool:
     """Shell-sort `order` by rising value, and say whether it changed."""
     changed = False
@@ -58,7 +58,7 @@ def sort(values: Array, order: Array) -> bool:
     return changed
 
 
-@unfused
+@subroutine
 def clip(row: Row, base: Array) -> tuple[float, float]:
     """Fill `base`, and return the most mass that the ball lets one add to it and remove from it."""
     estimate, budget, low, high = row
@@ -70,7 +70,7 @@ def clip(row: Row, base: Array) -> tuple[float, float]:
     return (budget + missing) / 2, (budget - missing) / 2
 
 
-@unfused
+@subroutine
 def maximise(row: Row, order: Array, p: Array) -> None:
     """Fill `p` with the row that maximises p·v, where `order` lists the states by rising v."""
     add, remove = clip(row, p)
@@ -101,7 +101,7 @@ def maximise(row: Row, order: Array, p: Array) -> None:
             break
 
 
-@unfused
+@subroutine
 def tighten(row: Row, base: Array) -> bool:
     """Shrink the box to what the simplex and the ball allow. False if they allow nothing."""
     add, remove = clip(row, base)
@@ -122,7 +122,7 @@ def tighten(row: Row, base: Array) -> bool:
     return True
 
 
-@unfused
+@subroutine
 def shrink(row: Row, g: Array, floor: float, scratch: Array) -> None:
     """Shrink the box around the rows p with p·g ≥ floor.
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.jit import unfused
+from exact_ucrl.compiled.jit import subroutine
 from exact_ucrl.planning.stationary.ascent import (
     POLISHING_STEPS,
     PRECISION,
@@ -70,7 +70,7 @@ def new_workspace(states: int, actions: int, horizon: int, node_limit: int | Non
     )
 
 
-@unfused
+@subroutine
 def search(work: Workspace, start: int, gap: float, node_limit: int) -> float:
     """Go on until the bracket closes or `node_limit` nodes are done in all. Return its upper end.
 
@@ -138,7 +138,7 @@ def search(work: Workspace, start: int, gap: float, node_limit: int) -> float:
     return upper
 
 
-@unfused
+@subroutine
 def solve(
     work: Workspace,
     estimate: Array,

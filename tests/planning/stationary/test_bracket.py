@@ -5,9 +5,9 @@ import pytest
 from scipy import sparse
 
 import exact_ucrl as eu
-from exact_ucrl.planning.stationary import bracket, drive, pool, routines
+from exact_ucrl.planning.stationary import bracket, drive, pool
 from exact_ucrl.planning.stationary.search import new_workspace, solve
-from verification.stationary_soundness import awkward_set, plan, toward
+from tests.planning.stationary.soundness import awkward_set, plan, toward
 
 
 def sampled(mdp, samples, seed=0):
@@ -137,20 +137,10 @@ def test_plain_python_gives_the_bits_of_the_compiled_search(seed, monkeypatch):
     found = []
     for is_plain in ([False], [True], [True, True, False]):
         turns = itertools.cycle(is_plain)
-        monkeypatch.setattr(routines.Runner, "is_plain", lambda *call, turns=turns: next(turns))
+        monkeypatch.setattr(drive.Runner, "is_plain", lambda *call, turns=turns: next(turns))
         best = eu.stationary_ucrl(C, mdp.rewards, mdp.horizon, time_limit=None, node_limit=20)
         found.append((best.lower, best.upper, best.nodes, best.model.tolist()))
     assert found[0] == found[1] == found[2]
-
-
-def test_plain_python_stops_once_its_time_is_spent(monkeypatch):
-    monkeypatch.setattr(routines, "needs_compiling", lambda *call: True)
-    monkeypatch.setattr(routines.Runner, "plain_seconds", 1e-12)
-    ticks = itertools.count()
-    monkeypatch.setattr(routines.time, "process_time", lambda: next(ticks))
-    assert eu.stationary_ucrl(*FORK).closed and next(ticks) == 0
-    assert eu.stationary_ucrl(*FORK, postpone_compiling=True).closed
-    assert next(ticks) == 3  # one call was plain
 
 
 def test_each_start_state_has_a_model_of_its_own():
@@ -182,7 +172,7 @@ def test_a_node_limit_gives_honest_brackets_that_repeat():
 
 def test_all_starts_share_one_time_limit(monkeypatch):
     ticks = itertools.count()
-    monkeypatch.setattr(routines.Runner, "now", lambda run: next(ticks))
+    monkeypatch.setattr(drive.Runner, "now", lambda run: next(ticks))
     best = eu.stationary_ucrl(*TIED, start=np.full(10, 0.1), time_limit=200)
     assert not best.closed and next(ticks) < 230
     assert all(one.nodes > 0 for one in best.starts.values())

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from exact_ucrl.planning.stationary import cuts, dominance
-from verification.stationary_soundness import CUT, KEEP_CORE, core_fault, draw, fault
+from tests.planning.stationary.soundness import CUT, KEEP_CORE, core_fault, draw, fault
 
 FOLDER = Path(cuts.__file__).parent
 

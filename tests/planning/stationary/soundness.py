@@ -4,7 +4,7 @@ Comparing answers seldom shows an unsound cut, because the ascent has usually fo
 already. So this draws a feasible model and a policy, puts a node around them, sets the cutoff just
 below their value, and requires that they survive. The tests run the first few thousand seeds.
 
-    python -m verification.stationary_soundness [CASES]
+    python -m tests.planning.stationary.soundness [CASES]
 """
 
 import itertools
