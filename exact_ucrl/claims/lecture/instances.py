@@ -106,7 +106,7 @@ def situations(setting: Setting) -> list[Situation]:
                 continue
             start, problem = int(mdp.start.argmax()), (confidence, mdp.rewards, mdp.horizon)
             ucrl = stationary_ucrl(
-                *problem, start, time_limit=None, node_limit=nodes, postpone_compiling=True
+                *problem, start, time_limit=None, node_limit=nodes
             )
             optimistic = evaluate_policy(with_transitions(mdp, ucrl.model), ucrl.policy)
             earned = evaluate_policy(mdp, ucrl.policy)

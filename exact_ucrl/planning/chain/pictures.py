@@ -1,11 +1,12 @@
 """Pictures of the chain: its values, and the models behind them."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.output.figures import literal, new_figure
 from exact_ucrl.planning.extended import ExtendedPlan
@@ -80,8 +81,12 @@ def draw_models(
     states, actions = confidence.available.shape
     state_labels, action_labels = labels or (range(states), range(actions))
     one_model = _matrix(ucrl.model)
-    played, gains = _follow(plan, one_model, start)
+    played = _occupancy(plan.policy, map(_matrix, plan.models), start, actions)
+    by_ucrl = _occupancy(ucrl.policy, itertools.repeat(one_model), start, actions)
     if pairs is None:
+        gains = np.zeros(states * actions)
+        for chances, model, values in zip(played, plan.models, plan.values[1:], strict=True):
+            gains += chances * (_matrix(model) @ values - one_model @ values)
         rows = _rows_worth_showing(played.sum(axis=0), gains, ucrl.lower)
     else:
         rows = np.array([_row_of(pair, confidence) for pair in pairs])
@@ -96,14 +101,14 @@ def draw_models(
     drawing = new_figure(8, 1.2 + 1.7 * len(rows))
     panels = drawing.subplots(len(rows), sharex=True, squeeze=False)[:, 0]
     for axes, row, table in zip(panels, rows, masses, strict=True):
-        _draw_row(axes, table, coloured, played[:steps, row] > 0)
+        _draw_row(axes, table, coloured, np.r_[played[:steps, row], by_ucrl[:, row].sum()] > 0)
         state, action = divmod(row, actions)
         name = f"state {state_labels[state]}, action {action_labels[action]}"
         axes.set_title(literal(f"{name}, radius {confidence.radius.flat[row]:.3g}"), size="medium")
-    panels[-1].set_xlabel("the extended plan's row at each step (pale where it is never played)")
+    panels[-1].set_xlabel("the step of the extended plan (a pale row is never played)")
     _draw_legend(drawing, [state_labels[state] for state in coloured], masses[..., coloured])
-    heading = f"A model for each step earns {start @ plan.values[0]:.6g}, and one model"
-    heading += f" {ucrl.lower:.6g}" if ucrl.closed else f" {ucrl.lower:.6g} to {ucrl.upper:.6g}"
+    heading = f"A model for each step earns {start @ plan.values[0]:.7g}, and one model"
+    heading += f" {ucrl.lower:.7g}" if ucrl.closed else f" {ucrl.lower:.7g} to {ucrl.upper:.7g}"
     drawing.suptitle(literal(f"{title}. {heading}" if title else heading), size="medium")
     return drawing
 
@@ -124,16 +129,15 @@ def _row_of(pair: tuple[int, int], confidence: L1Set) -> int:
     return int(pair[0] * actions + pair[1])
 
 
-def _follow(plan: ExtendedPlan, one_model: Any, start: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The chance that the plan plays each row at each step, and each row's gain over one model."""
-    horizon, states, actions = plan.q.shape
-    played, gains = np.zeros((horizon, states * actions)), np.zeros(states * actions)
-    here = start
-    for h, model in enumerate(map(_matrix, plan.models)):
-        played[h, np.arange(states) * actions + plan.policy[h]] = here
-        gains += played[h] * (model @ plan.values[h + 1] - one_model @ plan.values[h + 1])
-        here = played[h] @ model
-    return played, gains
+def _occupancy(
+    policy: IntArray, models: Iterable[Any], start: FloatArray, actions: int
+) -> FloatArray:
+    """[h, row]: the chance that a policy plays each row at each step."""
+    played, here = np.zeros((len(policy), len(start) * actions)), start
+    for chances, chosen, model in zip(played, policy, models, strict=False):
+        chances[np.arange(len(start)) * actions + chosen] = here
+        here = chances @ model
+    return played
 
 
 def _rows_worth_showing(played: FloatArray, gains: FloatArray, value: float) -> IntArray:
@@ -144,16 +148,16 @@ def _rows_worth_showing(played: FloatArray, gains: FloatArray, value: float) -> 
     return np.sort(rows[scores[rows] > 0])
 
 
-def _draw_row(axes: "Axes", masses: FloatArray, coloured: IntArray, is_played: Any) -> None:
+def _draw_row(axes: "Axes", masses: FloatArray, coloured: IntArray, is_played: BoolArray) -> None:
     """Stacked bars of masses[bar, next state]: the estimate, then the steps, then UCRL."""
     from matplotlib.colors import to_rgba
     from matplotlib.ticker import MaxNLocator
 
-    steps = len(is_played)
+    steps = len(masses) - 2
     side = max(1.0, steps / 8)  # the width of the two outer bars
     places = np.r_[-0.5 - side, np.arange(steps), steps - 0.5 + side]
     widths = 0.85 * np.r_[side, np.ones(steps), side]
-    strengths = np.r_[1, np.where(is_played, 1, 0.25), 1]
+    strengths = np.r_[1, np.where(is_played, 1, 0.25)]
     parts = [*masses[:, coloured].T, 1 - masses[:, coloured].sum(axis=1)]
     bottom = np.zeros(len(places))
     for part, colour in zip(parts, _palette(len(coloured)), strict=True):

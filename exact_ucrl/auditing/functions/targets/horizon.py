@@ -159,7 +159,7 @@ class UCBVI(Extended):
         return 0.5 / horizon
 
     def solve(self, call: Call, method: str) -> Expected:
-        method = "exact" if method == "exact" else "compiled"
+        method = "exact" if method == "exact" else "greedy"
         plan = eu.ucbvi(self.kind.build(call), call["rewards"], call["horizon"], method=method)
         return Expected.of(method, plan.values, plan.q)
 
