@@ -12,7 +12,7 @@ from itertools import product
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-PYTHONS = "3.11", "3.12", "3.13"
+PYTHONS = "3.11", "3.12", "3.13", "3.14"
 PLATFORMS = (
     "x86_64-unknown-linux-gnu",
     "aarch64-unknown-linux-gnu",

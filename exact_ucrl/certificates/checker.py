@@ -663,6 +663,7 @@ class Proved(NamedTuple):
     ucbvi: Fraction | None = None  # ≤ UCBVI's value
     ucbvi_upper: Fraction | None = None  # ≥ UCBVI's value, and above `ucbvi` by rounding alone
     reward_range: tuple[Fraction, ...] | None = None  # UCBVI's
+    rewards_digest: str | None = None  # SHA-256 of each state's actions and each step's rewards
 
     def __repr__(self) -> str:
         extended = f"[{rounded(self.lower, -1, 10)}, {rounded(self.upper, 1, 10)}]"
@@ -670,6 +671,11 @@ class Proved(NamedTuple):
 
     def __str__(self) -> str:
         return "\n".join(describe(self))
+
+
+def rewards_digest(problem: Statement) -> str:
+    steps = problem.rewards if len(set(problem.rewards)) > 1 else problem.rewards[:1]
+    return digest([problem.pairs, [list(map(str, rewards)) for rewards in steps]])
 
 
 def check_proof(data: Any, version: int = VERSION, budget: Budget | None = None) -> Proved:
@@ -704,7 +710,8 @@ def check_proof(data: Any, version: int = VERSION, budget: Budget | None = None)
     start = {s: problem.start.at(s) for s, weight in problem.start.whole.items() if weight}
     sizes = problem.states, len(problem.pairs), problem.horizon
     about = problem.kind, problem.sense, *sizes, start, digest(stated), problem.staged
-    return Proved(lower, upper, ucrl_lower, widest, *about, ucrl_upper, *optimal, *ucbvi)
+    paid = rewards_digest(problem)
+    return Proved(lower, upper, ucrl_lower, widest, *about, ucrl_upper, *optimal, *ucbvi, paid)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -764,7 +771,8 @@ def chain(proved: Proved) -> str:
 
 
 def describe(proved: Proved) -> list[str]:
-    states, sets = list(proved.start), f"{'staged ' * proved.staged}{proved.kind} sets"
+    states = list(proved.start)
+    sets = f"staged {proved.kind} sets" if proved.staged else f"{proved.kind} sets"
     start = f"state {states[0]}" if len(states) == 1 else f"a mean over {len(states)} start states"
     ucrl_upper = proved.upper if proved.stationary_upper is None else proved.stationary_upper
     lines = [

@@ -282,7 +282,7 @@ def certify(
     proof: dict[str, Any] = {"problem": stated, "truth": None, "reward_range": None}
     work = 2 * sum(problem.work) + horizon * 100 * problem.states * len(brackets)
     if truth is not None:
-        rows = statement.state_model(truth, confidence, horizon)
+        rows = statement.state_model(truth, confidence.available, confidence.staged, horizon)
         model, covered = checker.true_model(problem, rows)
         proof["truth"] = {"model": rows, "covered": covered}
         work += sum(checker.cost(p) for stage in model for p in stage)

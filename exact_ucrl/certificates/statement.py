@@ -8,6 +8,7 @@ import numpy as np
 
 from exact_ucrl.certificates import checker
 from exact_ucrl.certificates.checker import Vector
+from exact_ucrl.compiled.arrays import BoolArray
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.models.mdp import MDP, require_mdp
@@ -142,17 +143,17 @@ def refuse_terminal_values(mdp: MDP) -> None:
         raise InputError("the model has terminal values, which a certificate cannot state")
 
 
-def state_model(truth: MDP, confidence: ConfidenceSet, horizon: int) -> list[Any]:
+def state_model(truth: MDP, available: BoolArray, staged: bool, horizon: int) -> list[Any]:
     """The true model's rows, listed as the set's are."""
     require_mdp(truth, staged=True)
     refuse_terminal_values(truth)
-    if not np.array_equal(truth.available, confidence.available):
+    if not np.array_equal(truth.available, available):
         raise InputError("truth must have the states and the available actions of the set")
     if truth.staged and truth.horizon != horizon:
         raise InputError(f"truth has {truth.horizon} stages, but the horizon is {horizon}")
     rows = np.flatnonzero(truth.available).tolist()
     stages = [[_distribution(one.rows.exact(i)) for i in rows] for one in stages_of(truth, horizon)]
-    if confidence.staged:
+    if staged:
         return stages if truth.staged else stages * horizon
     if any(stage != stages[0] for stage in stages):
         raise InputError("truth changes from step to step, so it needs a staged set")

@@ -1,4 +1,4 @@
-"""Certificates for the problems of `verify`: making them, and recognising them in a file."""
+"""Certificates for the problems of `verify`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -63,32 +63,3 @@ def certify_sweeps(results: Sequence[tuple[Sweep, Sequence[Chain]]]) -> Iterator
             if not is_whole:
                 certificate.proof["reward_range"] = None
             yield certificate
-
-
-def differences(
-    sweep: Sweep, at: int, proofs: Sequence[checker.Proved]
-) -> list[tuple[int, str] | None]:
-    """For each proof, None if it is about the problem of one set.
-
-    Otherwise, how many of its parts agree with that problem, and the first that does not.
-    """
-    mdp, confidence = sweep.mdp, sweep.sets[at]
-    stated = statement.state_problem(confidence, mdp.rewards, mdp.horizon, sweep.start, "max")
-    problem, truth = checker.digest(stated), None
-    if sweep.is_true:
-        truth = checker.digest(statement.state_model(mdp, confidence, mdp.horizon))
-
-    def difference(proved: checker.Proved) -> tuple[int, str] | None:
-        start = {str(state): str(weight) for state, weight in proved.start.items()}
-        agrees = {
-            "other states": proved.states == mdp.states,
-            "other actions": proved.rows == mdp.available.sum(),
-            f"the horizon {proved.horizon}": proved.horizon == mdp.horizon,
-            "another start": start == stated["start"],
-            "another confidence set or other rewards": proved.digest == problem,
-            "another true model": proved.truth_digest in (None, truth),
-            "another reward range": proved.reward_range in (None, sweep.reward_range),
-        }
-        return next((part for part in enumerate(agrees) if not agrees[part[1]]), None)
-
-    return [difference(proved) for proved in proofs]

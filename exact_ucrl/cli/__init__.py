@@ -1,8 +1,6 @@
 """The command line. Each command is the function of its own name in its own module."""
 
-import atexit
 import contextlib
-import gc
 import importlib
 import io
 import sys
@@ -14,7 +12,7 @@ import typer
 from exact_ucrl import __version__
 from exact_ucrl.cli.output import StandardOutput
 from exact_ucrl.core.errors import InputError, SolverError
-from exact_ucrl.output.text import print_json, printable
+from exact_ucrl.output.text import SPELLED_OUT, print_json, printable
 
 COMMANDS = ["verify", "claims", "audit", "run", "plan", "check"]
 BAD_INPUT, UNDECIDED = 2, 3
@@ -73,11 +71,9 @@ def _run(arguments: list[str]) -> tuple[int, str | None]:
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. It always ends in SystemExit."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack δ, or a user's label
-        sys.stdout.reconfigure(errors="backslashreplace")
-    # Searching the libraries' objects for garbage, as they load and at exit, is a third of a run.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # its encoding may lack δ, or a user's label
+            stream.reconfigure(errors=SPELLED_OUT)
     with contextlib.redirect_stdout(StandardOutput(sys.stdout)) as output:
         status, reason = _run(arguments)
         if reason is not None and "--json" in arguments and not output.used:

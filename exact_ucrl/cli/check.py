@@ -20,7 +20,8 @@ def check(
 ) -> None:
     """Check a stored proof in exact arithmetic, without any solver.
 
-    Given a MODEL and the options that verify had, also confirm that the file is about that problem.
+    Given a MODEL and the options that verify had, the file must prove the whole chain for
+    that problem.
     """
     from exact_ucrl.certificates import report
     from exact_ucrl.certificates.read import check_certificate
@@ -36,14 +37,12 @@ def check(
 
 def _subjects(given: ProblemOptions, proofs: list[Proved]) -> list[str | None]:
     """The problem that each proof is about. Each problem that was named must have a proof."""
-    from exact_ucrl.certificates.sweeps import differences
+    from exact_ucrl.certificates.subject import proofs_of_chain
 
     about: list[str | None] = [None] * len(proofs)
     for sweep in given.sweeps(for_proofs=True):
-        for at in range(len(sweep.sets)):
-            name, found = sweep.problem_name(at), differences(sweep, at, proofs)
-            if all(found):
-                nearest = max(filter(None, found))[1]
-                raise FalseProof(f"no proof in the file is about {name}; the nearest has {nearest}")
-            about = [old if other else name for old, other in zip(about, found, strict=True)]
+        for at, confidence in enumerate(sweep.sets):
+            name, problem = sweep.problem_name(at), (sweep.start, sweep.reward_range, sweep.is_true)
+            for place in proofs_of_chain(proofs, name, sweep.mdp, confidence, *problem):
+                about[place] = name
     return about

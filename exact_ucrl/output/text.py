@@ -1,11 +1,57 @@
 """Terminal and JSON output. Users' text stays text: it is never read as markup or as a control."""
 
+import codecs
 import contextlib
 import json
 import math
 import sys
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
+
+SPELLED_OUT = "exact-ucrl"  # the name of a handler, for a stream whose encoding lacks some signs
+_SIGNS = {
+    "≤": "<=",
+    "≥": ">=",
+    "≠": "!=",
+    "≈": "~",
+    "−": "-",
+    "√": "sqrt",
+    "∞": "inf",
+    "∈": "in",
+    "→": "->",
+    "⇒": "=>",
+    "‖": "||",
+    "∨": "v",
+    "Σ": "sum",
+    "∑": "sum",
+    "·": "*",
+    "×": "x",
+    "′": "'",
+    "\N{COMBINING CIRCUMFLEX ACCENT}": "_hat",
+    "\N{COMBINING TILDE}": "~",
+}
+
+
+def _in_ascii(character: str) -> str:
+    name = unicodedata.name(character, "")
+    if character in _SIGNS or character.isascii():
+        return _SIGNS.get(character, character)
+    if name.startswith("GREEK") and " WITH " not in name:
+        letter = name.split()[-1].replace("LAMDA", "LAMBDA")
+        return letter.title() if character.isupper() else letter.lower()
+    plain = unicodedata.normalize("NFKD", character)
+    if plain != character and ("SUPERSCRIPT" in name or "SUBSCRIPT" in name):
+        return ("^" if "SUPER" in name else "_") + _in_ascii(plain[0])
+    return ascii(character)[1:-1]
+
+
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return "".join(map(_in_ascii, error.object[error.start : error.end])), error.end
+
+
+codecs.register_error(SPELLED_OUT, _spell_out)
 
 
 def printable(text: Any) -> str:

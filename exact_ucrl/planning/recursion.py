@@ -260,7 +260,8 @@ def model_rewards(
     A planner that gives its horizon also gets rewards[h, s, a] and staged sets through.
     """
     require_set(confidence)
-    if len(confidence.pairs) != 2 or confidence.pairs[0] != confidence.states:
+    pairs = confidence.available.shape
+    if len(pairs) != 2 or pairs[0] != confidence.states:
         shape = (*confidence.shape, confidence.states)
         raise InputError(
             f"the set has shape {shape}; a planner needs (S, A, S), (S·A, S) or (H, S, A, S)"

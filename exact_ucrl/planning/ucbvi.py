@@ -93,7 +93,7 @@ def ucbvi(
     if exact:
         radius = np.array([confidence.exact_radius(row) for row in range(confidence.count)])
     else:
-        radius = 2 * confidence.movable[: confidence.count]
+        radius = np.minimum(confidence.radius, 2)
     radius = radius.reshape(-1, *available.shape)
     optimistic, caps = rewards + bonus(radius, horizon, low, high), clips(horizon, low, high)
     terminal = checked_terminal_values(terminal_values, confidence.states, exact)

@@ -272,6 +272,46 @@ def test_check_confirms_the_problem_that_it_is_given(cli, tmp_path):
     assert "another true model" in cli("check", path, *problem).out
 
 
+@pytest.mark.parametrize(
+    ("stripped", "lacking"),
+    [
+        ({"truth": None}, r"v\*"),
+        ({"reward_range": None}, "UCBVI"),
+        ({"stationary": [], "trees": []}, "UCRL"),
+    ],
+)
+def test_with_a_model_a_file_must_prove_the_whole_chain(cli, tmp_path, stripped, lacking):
+    path, problem, fork = tmp_path / "proof.json", ["fork", "--samples", 300], eu.fork()
+    cli("verify", *problem, "--certificate", path)
+    assert eu.check_certificate(path, fork, sampled(fork, 300)[0]) == eu.check_certificate(
+        path, fork
+    )
+    with pytest.raises(eu.FalseProof, match="another confidence set"):
+        eu.check_certificate(path, fork, sampled(fork, 301)[0])
+    with pytest.raises(eu.FalseProof, match="other rewards"):
+        eu.check_certificate(path, eu.MDP(fork.transitions, fork.rewards / 2, 5, 0, fork.available))
+
+    document = json.loads(path.read_text())
+    document["proofs"][0] |= stripped
+    path.write_text(json.dumps(document))
+    assert (cli("check", path).status, cli("check", path, *problem).status) == (0, 1)
+    with pytest.raises(eu.FalseProof, match=f"leaves out {lacking}"):
+        eu.check_certificate(path, fork)
+
+
+def test_a_set_that_misses_the_model_proves_no_chain_for_it(tmp_path):
+    fork = eu.fork()
+    problem = eu.L1Set(fork.transitions[..., ::-1], 0.01, fork.available), fork.rewards, 5
+    eu.certify(*problem, stationary=eu.stationary_ucrl(*problem), truth=fork).write(tmp_path / "p")
+    with pytest.raises(eu.FalseProof, match="outside the set"):
+        eu.check_certificate(tmp_path / "p", fork)
+
+
+def test_a_certificate_of_version_2_proves_its_chain():
+    [proved] = eu.check_certificate(STORED.with_name("version-2.json"), eu.fork(3))
+    assert proved.optimal < proved.stationary <= proved.stationary_upper < proved.ucbvi
+
+
 def test_a_staged_model_goes_from_a_file_to_a_checked_proof(cli, tmp_path):
     generator = np.random.default_rng(2)
     transitions, rewards = generator.dirichlet(np.ones(3), (4, 3, 2)), generator.random((4, 3, 2))

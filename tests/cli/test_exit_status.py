@@ -10,6 +10,7 @@ import pytest
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.files import check_outputs
 from exact_ucrl.output.figures import new_figure, save_figure
+from exact_ucrl.output.text import SPELLED_OUT
 
 LISTING = [sys.executable, "-m", "exact_ucrl", "claims", "--list"]
 
@@ -72,3 +73,9 @@ def test_a_label_that_the_font_lacks_gives_one_note(tmp_path, capsys):
     assert len(capsys.readouterr().err.splitlines()) == 1
     assert "川を泳ぐ</text>" in (tmp_path / "river.svg").read_text("utf-8")
     assert drawing._repr_png_().startswith(b"\x89PNG")
+
+
+def test_signs_that_an_encoding_lacks_are_spelled_out():
+    line = "‖p̂ − p‖₁ ≤ √(Δ·δ) for é and 漢"
+    expected = b"||p_hat - p||_1 <= sqrt(Delta\xb7delta) for \xe9 and \\u6f22"
+    assert line.encode("cp1252", SPELLED_OUT) == expected

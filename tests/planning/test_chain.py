@@ -194,7 +194,7 @@ def _other_model(best):
 def _half_radius(monkeypatch):
     kernel = eu.L1Set.kernel
     monkeypatch.setattr(
-        eu.L1Set, "kernel", lambda self: kernel(self)._replace(movable=self.movable / 2)
+        eu.L1Set, "kernel", lambda self: kernel(self)._replace(movable=kernel(self).movable / 2)
     )
 
 

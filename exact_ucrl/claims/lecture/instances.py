@@ -105,9 +105,7 @@ def situations(setting: Setting) -> list[Situation]:
             if not confidence.holds(mdp.transitions, 0)[mdp.available.ravel()].all():
                 continue
             start, problem = int(mdp.start.argmax()), (confidence, mdp.rewards, mdp.horizon)
-            ucrl = stationary_ucrl(
-                *problem, start, time_limit=None, node_limit=nodes
-            )
+            ucrl = stationary_ucrl(*problem, start, time_limit=None, node_limit=nodes)
             optimistic = evaluate_policy(with_transitions(mdp, ucrl.model), ucrl.policy)
             earned = evaluate_policy(mdp, ucrl.policy)
             label = {"model": name, "H": mdp.horizon, "samples": samples}
