@@ -14,7 +14,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import FloatArray, Indices, IntArray
 from exact_ucrl.compiled.jit import generic, inline, jit, method
 from exact_ucrl.compiled.simd import LANES, load, multiply_add, spread, store
 
@@ -55,6 +55,44 @@ def centre(values: NDArray[Any], sign: int, centred: NDArray[Any]) -> Any:
     for state in range(len(values)):
         centred[state] = sign * values[state] - low
     return low
+
+
+@inline
+def largest(values: FloatArray) -> float:
+    top = 0.0
+    for value in values:
+        top = max(top, value)
+    return top
+
+
+@inline
+def _before(values: FloatArray, a: Any, b: Any) -> bool:
+    return (values[a] > values[b]) | ((values[a] == values[b]) & (a < b))
+
+
+@inline
+def sort_descending(
+    values: FloatArray, order: Indices, weights: Any, first: int, last: int
+) -> None:
+    """Shell-sort the states order[first:last] by value, and `weights` (or None) along with them.
+
+    Ties go to the lowest index. The order of the previous backup is nearly right, and costs little.
+    """
+    gap = 1
+    while 9 * gap < last - first - 8:
+        gap = 3 * gap + 1
+    while gap > 0:
+        for end in range(first + gap, last):
+            at = np.uintp(end)
+            while at >= np.uintp(first + gap) and _before(
+                values, order[at], order[at - np.uintp(gap)]
+            ):
+                ahead = at - np.uintp(gap)
+                order[at], order[ahead] = order[ahead], order[at]
+                if weights is not None:
+                    weights[at], weights[ahead] = weights[ahead], weights[at]
+                at = ahead
+        gap //= 3
 
 
 def is_compiled(kernel: Any) -> bool:
@@ -106,7 +144,7 @@ class DenseExpectation(NamedTuple):
 
 class SparseExpectation(NamedTuple):
     starts: IntArray
-    successors: NDArray[np.uint32]
+    successors: Indices
     weights: FloatArray
     scale: FloatArray
 

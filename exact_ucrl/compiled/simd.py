@@ -13,7 +13,11 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
+from exact_ucrl.compiled.arrays import FloatArray, Indices
+from exact_ucrl.compiled.jit import inline
+
 LANES = 16
+_AHEAD = 16  # states by which `fetch_soon` runs ahead
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INT = ir.IntType(32)
@@ -140,3 +144,15 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
         return builder.fadd(product, args[2], flags=["contract"])
 
     return _lanes(_lanes, _lanes, _lanes), emit
+
+
+@inline
+def fetch_lanes(blocks: FloatArray, offset: Any) -> None:
+    prefetch(blocks, offset)
+    prefetch(blocks, offset + LANES // 2)  # the lanes fill two cache lines
+
+
+@inline
+def fetch_soon(blocks: FloatArray, block: int, order: Indices, rank: int) -> None:
+    """Fetch the state that a block, read in `order`, will want a little after `rank`."""
+    fetch_lanes(blocks, block + order[np.uintp(min(rank + _AHEAD, len(order) - 1))] * LANES)

@@ -69,6 +69,12 @@ def as_matrix(table: Any) -> Any:
     return table if is_sparse(table) else table.reshape(-1, table.shape[-1])
 
 
+def dense_row(table: Any, row: int) -> FloatArray:
+    """One flat row of a table in any form, as floats."""
+    found = as_matrix(as_table(table, "table"))[[row]]
+    return (found.toarray() if is_sparse(found) else found)[0].astype(np.float64)
+
+
 def is_staged(table: Any) -> bool:
     """Whether a table has the shape (H, S, A, S)."""
     return table.ndim == 4 and table.shape[1] == table.shape[3]

@@ -1,8 +1,9 @@
 """The optimistic step: max of p·v over each row's set, by the method that the caller picks."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,10 +12,16 @@ from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.compiled.jit import distinct
 from exact_ucrl.compiled.kernels import back_up, callable_from_python, centre, is_compiled, padded
 from exact_ucrl.core import validation
-from exact_ucrl.core.rows import as_given
-from exact_ucrl.sets.base import ConfidenceSet, require_set
+from exact_ucrl.core.files import PathLike
+from exact_ucrl.core.rows import as_given, dense_row
+from exact_ucrl.output.figures import check_plot_path, save_figure
+from exact_ucrl.sets import picture
+from exact_ucrl.sets.base import ConfidenceSet, UnknownMethod, require_set
 from exact_ucrl.sets.exact_kernels import ExactKernel
 from exact_ucrl.sets.solvers import solver_name
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 METHODS = ("greedy", "lp", "exact")
 SIGNS = {"max": 1, "min": -1}
@@ -49,6 +56,47 @@ class Step:
         centre(self._values, self._sign, centred)
         source = self._confidence if is_compiled(self._kernel) else self._kernel
         return as_given(source.maximisers(centred), self._confidence.shape)
+
+    def plot(
+        self,
+        path: PathLike | None = None,
+        kind: str = "simplex",
+        *,
+        row: int | tuple[int, ...] | None = None,
+    ) -> "Figure":
+        """Draw a step over three states: the set, the direction of the values, and the optimum.
+
+        Parameters
+        ----------
+        path
+            A .png, .svg or .pdf file to write.
+        kind
+            "simplex", the only kind.
+        row
+            The row to draw, such as (s, a). By default each row gets a triangle, up to 12.
+        """
+        validation.choice(kind, ["simplex"], "kind")
+        if path is not None:
+            check_plot_path(path)
+        triangles = [
+            picture.triangle(self._confidence, at, self.distribution, self._maximiser(at))
+            for at in picture.rows_to_draw(self._confidence, row)
+        ]
+        name = type(self._confidence).__name__
+        figure = picture.draw(triangles, self._values.astype(float), self._sign, name)
+        if path is not None:
+            save_figure(figure, path)
+        return figure
+
+    def _maximiser(self, row: int) -> Callable[[FloatArray], FloatArray]:
+        """A function from any values to one row's maximiser: greedy, if the set has that method."""
+        confidence = self._confidence
+        try:
+            kernel_for(confidence, "greedy")
+        except UnknownMethod:
+            lp = kernel_for(confidence, "lp", self.solver)
+            return lambda values: lp.solve_rows(np.array([row]), values - values.min())[0]
+        return lambda values: dense_row(optimistic_step(confidence, values).distribution, row)
 
 
 def sign_of(sense: str) -> int:

@@ -1,5 +1,7 @@
 """Every set of ours passes `check_set`, and each of its checks fails on a broken set."""
 
+import tracemalloc
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -149,3 +151,29 @@ def test_a_set_that_gives_the_wrong_step_is_found():
 
     with pytest.raises(AssertionError, match=r"^stages: in row 2"):
         eu.check_set(AlwaysFirst(np.full((2, 2, 1, 2), 0.5), [[[0]], [[0.5]]]), values=[0, 1])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda p: eu.L1Set(p, 0.2),
+        lambda p: eu.L1Set(p, 0.2, support=True),
+        lambda p: eu.KLSet(p, 0.2),
+        lambda p: eu.IntervalSet(p / 2, p.sqrt()),
+        lambda p: eu.WeightedL1Set(p, 0.2, np.linspace(1, 2, p.shape[1])),
+    ],
+)
+def test_sparse_rows_take_memory_in_proportion_to_their_entries(make):
+    estimate = eu.random_sparse_mdp(3000, 2, successors=3).transitions
+
+    def step():
+        confidence = make(estimate)
+        optima = eu.optimistic_step(confidence, np.sqrt(np.arange(3000))).distribution
+        assert confidence.contains(optima).all()
+
+    step()  # the compiler's memory does not count
+    tracemalloc.start()
+    step()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 400 * estimate.nnz

@@ -18,6 +18,19 @@ def test_without_ecos_the_default_is_clarabel_and_results_say_so(monkeypatch):
         eu.optimistic_step(BALL, [0, 1], "lp", solver="ecos")
 
 
+@pytest.mark.parametrize("solver", ["HIGHS", "ECOS", "CLARABEL"])
+def test_a_status_that_cvxpy_does_not_list_leaves_the_row_to_a_second_solver(solver, monkeypatch):
+    from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
+
+    if solver == "ECOS" and not solvers.has_ecos():
+        pytest.skip("ECOS is not installed")
+    for adapters in SOLVER_MAP_CONIC, SOLVER_MAP_QP:
+        if solver in adapters:
+            monkeypatch.setattr(type(adapters[solver]), "STATUS_MAP", {})
+    step = eu.optimistic_step(BALL, [0, 1], "lp", solver=solver)
+    assert step.fallbacks == 2 and step.value.ravel() == pytest.approx([0.6, 0.85])
+
+
 THREADS = """
 
 from concurrent.futures import ThreadPoolExecutor

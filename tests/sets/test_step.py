@@ -1,3 +1,4 @@
+import pickle
 from fractions import Fraction as F
 
 import cvxpy as cp
@@ -63,6 +64,16 @@ def test_one_row_alone_gives_what_it_gives_among_many(sense):
             value, p = l1_step(estimate[row], radius[row], values, sense)
             assert value == pytest.approx(many.value[row], rel=1e-15, abs=1e-14 * np.ptp(values))
             assert p == pytest.approx(many.distribution[row], abs=1e-15)
+
+
+def test_one_row_of_floats_is_a_set_like_any_other():
+    estimate = np.array([0.5, 0.25, 0.25])
+    ball = eu.L1Set(estimate, 0.5)
+    estimate[:] = 1, 0, 0
+    assert (ball.estimate.tolist(), ball.radius, ball.shape) == ([0.5, 0.25, 0.25], 0.5, ())
+    assert eu.check_set(ball, values=[1, 3, 2]).methods == ("exact", "greedy", "lp")
+    step = eu.optimistic_step(ball, np.array([1.0, 2, 3]))
+    assert pickle.loads(pickle.dumps(step)).distribution.tolist() == [0.25, 0.25, 0.5]
 
 
 def test_an_estimate_from_counts_is_exactly_their_ratio():

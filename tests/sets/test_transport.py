@@ -34,6 +34,20 @@ def test_long_hulls_and_many_rows_agree_with_the_rationals(store, sense):
         assert (np.abs(change).sum(axis=1) <= radius + 1e-12).all()
 
 
+@pytest.mark.parametrize("store", [np.array, sparse.csr_array])
+def test_weights_with_ties_and_long_hulls_agree_with_the_rationals(store):
+    generator, ramp = np.random.default_rng(0), np.arange(1, 13)
+    estimate, radius = awkward_rows(generator, 18, 12), np.resize([0, 1e-9, 0.5, 3, 9, np.inf], 18)
+    for weights in ramp, ramp / 10, 1 + ramp % 3, 10 ** generator.uniform(-9, 3, 12):
+        ball = eu.WeightedL1Set(store(estimate), radius, weights)
+        for values in np.sqrt(ramp), -np.sqrt(ramp), ramp / 10, ramp % 4, generator.random(12):
+            exact = eu.optimistic_step(ball, values, "exact").value.astype(float)
+            step = eu.optimistic_step(ball, values)
+            assert step.value == pytest.approx(exact, abs=1e-13)
+            assert step.distribution @ values == pytest.approx(exact, abs=1e-13)
+            assert ball.contains(step.distribution, 1e-14).all()
+
+
 def test_equal_weights_give_the_l1_ball_in_the_planners():
     mdp, radius = eu.random_mdp(4, 2), np.reshape(RADII, (4, 2))
     plain = eu.extended_value_iteration(eu.L1Set(mdp.transitions, radius), mdp.rewards, 3, "exact")

@@ -12,10 +12,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import FloatArray, Indices, IntArray
 from exact_ucrl.compiled.jit import inline, jit
-from exact_ucrl.compiled.simd import LANES, divide, load, minimum, multiply_add, spread, store
-from exact_ucrl.compiled.sorting import Order, fetch_lanes, fetch_soon, sort_descending
+from exact_ucrl.compiled.kernels import sort_descending
+from exact_ucrl.compiled.simd import (
+    LANES,
+    divide,
+    fetch_lanes,
+    fetch_soon,
+    load,
+    minimum,
+    multiply_add,
+    spread,
+    store,
+)
 
 _STRIDE = 64  # states between two looks at whether a block has any slack left
 
@@ -45,7 +55,7 @@ def _add_lower(kernel: Any, values: FloatArray, block: int, state: int, sums: An
 class DenseInterval(NamedTuple):
     lower: FloatArray
     upper: FloatArray
-    order: Order  # any permutation of the states, kept from one backup to the next
+    order: Indices  # any permutation of the states, kept from one backup to the next
 
     def prepare(self, values: FloatArray) -> None:
         sort_descending(values, self.order, None, 0, len(values))
@@ -107,12 +117,12 @@ class SparseInterval(NamedTuple):
     """
 
     starts: IntArray
-    successors: Order  # with `places`, a copy that the kernel reorders within each row
+    successors: Indices  # with `places`, a copy that the kernel reorders within each row
     places: IntArray  # where each successor's bounds are
     lower: FloatArray
     upper: FloatArray
     unlisted: FloatArray
-    order: Order  # all states; empty, like the next two, if `unlisted` is all zero
+    order: Indices  # all states; empty, like the next two, if `unlisted` is all zero
     rank: IntArray
     sums: FloatArray  # sums[k] is the total value of the best k states
 

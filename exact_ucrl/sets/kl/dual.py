@@ -20,11 +20,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import FloatArray, Indices, IntArray
 from exact_ucrl.compiled.jit import allocating, inline, jit, method, vectorised
-from exact_ucrl.compiled.kernels import entries_of
+from exact_ucrl.compiled.kernels import entries_of, largest
 from exact_ucrl.compiled.simd import LANES
-from exact_ucrl.compiled.sorting import Order, largest
 
 # Outside these limits a change is below the rounding of the values, whose span counts as 1.
 LEAST_X = 1e-18
@@ -193,7 +192,7 @@ class DenseKL(NamedTuple):
 
 class SparseKL(NamedTuple):
     starts: IntArray
-    successors: Order
+    successors: Indices
     weights: FloatArray
     radius: FloatArray
     top: FloatArray

@@ -13,11 +13,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import FloatArray, Indices, IntArray
 from exact_ucrl.compiled.jit import allocating, inline, jit
-from exact_ucrl.compiled.kernels import centre
-from exact_ucrl.compiled.simd import LANES, load, minimum, multiply_add, spread, store
-from exact_ucrl.compiled.sorting import Order, fetch_lanes, fetch_soon, largest, sort_descending
+from exact_ucrl.compiled.kernels import centre, largest, sort_descending
+from exact_ucrl.compiled.simd import (
+    LANES,
+    fetch_lanes,
+    fetch_soon,
+    load,
+    minimum,
+    multiply_add,
+    spread,
+    store,
+)
 from exact_ucrl.core.validation import FLOAT, MAX_MAGNITUDE
 
 _CACHED_ENTRIES = 2**17  # a larger estimate comes from far memory, and is worth prefetching
@@ -28,7 +36,7 @@ class DenseGreedy(NamedTuple):
     blocks: FloatArray
     scale: FloatArray
     movable: FloatArray  # min(β, 2)/2 for each row, padded like `scale`
-    order: Order  # any permutation of the states, kept from one backup to the next
+    order: Indices  # any permutation of the states, kept from one backup to the next
 
     def prepare(self, values: FloatArray) -> None:
         sort_descending(values, self.order, None, 0, len(values))
@@ -75,7 +83,7 @@ def sparse_row_value(kernel: Any, values: FloatArray, row: int, top: float) -> f
 
 class SparseGreedy(NamedTuple):
     starts: IntArray
-    successors: Order  # with `weights`, a copy that the kernel reorders within each row
+    successors: Indices  # with `weights`, a copy that the kernel reorders within each row
     weights: FloatArray
     scale: FloatArray
     movable: FloatArray
@@ -113,7 +121,7 @@ def drain_dense(rows: FloatArray, movable: FloatArray, order: IntArray) -> None:
 
 @jit
 def drain_sparse(
-    starts: IntArray, weights: FloatArray, movable: FloatArray, values: FloatArray, order: Order
+    starts: IntArray, weights: FloatArray, movable: FloatArray, values: FloatArray, order: Indices
 ) -> None:
     """Drain rows that each store their best state. `values` and `order` go by stored entry."""
     for row in range(len(starts) - 1):

@@ -4,11 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray, Indices
 from exact_ucrl.compiled.jit import inline
 from exact_ucrl.compiled.kernels import padded
 from exact_ucrl.compiled.simd import LANES
-from exact_ucrl.compiled.sorting import Order
 from exact_ucrl.core.counts import ROUNDING, Counts
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.rows import as_matrix, as_table, store_rows
@@ -32,7 +31,7 @@ class GrowingL1(NamedTuple):
     movable: FloatArray  # min(radius, 2)/2, padded
     delta: float
     scale: float
-    order: Order
+    order: Indices
     top: FloatArray
     estimate: FloatArray  # scratch space for one row
     choices: int  # the rows of one state, in the union bound

@@ -7,10 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
-from exact_ucrl.compiled.kernels import entries_of
-from exact_ucrl.compiled.simd import LANES, load, minimum, multiply_add, spread, store
-from exact_ucrl.compiled.sorting import Order, fetch_lanes, fetch_soon, sort_descending
+from exact_ucrl.compiled.arrays import FloatArray, Indices, IntArray
+from exact_ucrl.compiled.kernels import entries_of, sort_descending
+from exact_ucrl.compiled.simd import (
+    LANES,
+    fetch_lanes,
+    fetch_soon,
+    load,
+    minimum,
+    multiply_add,
+    spread,
+    store,
+)
 from exact_ucrl.sets.l1.greedy import sparse_row_value
 
 
@@ -19,7 +27,7 @@ class DenseSupported(NamedTuple):
     scale: FloatArray
     movable: FloatArray
     allowed: FloatArray  # laid out like `blocks`: 1 on the support, and 0 off it
-    order: Order
+    order: Indices
 
     def prepare(self, values: FloatArray) -> None:
         sort_descending(values, self.order, None, 0, len(values))
@@ -49,7 +57,7 @@ class SparseSupported(NamedTuple):
     """Each row lists its whole support, with weight 0 where the estimate has none."""
 
     starts: IntArray
-    successors: Order  # with `weights`, a copy that the kernel reorders within each row
+    successors: Indices  # with `weights`, a copy that the kernel reorders within each row
     weights: FloatArray
     scale: FloatArray
     movable: FloatArray

@@ -1,24 +1,80 @@
 """Transport balls: for each row, the distributions to which a budget can move the estimate."""
 
+from abc import abstractmethod
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
 from exact_ucrl.compiled.kernels import padded
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.sets.ball import Ball
+from exact_ucrl.sets.ball import Ball, pulled_in
 from exact_ucrl.sets.exact import ExactAnswer, ExactValues
 from exact_ucrl.sets.transport import greedy
 from exact_ucrl.sets.transport.exact import solve_transport
+from exact_ucrl.sets.transport.moves import Costs, Stops, TableCosts, WeightCosts, new_stops
 
-_DENSE_ENTRIES = 2**22  # the optima of sparse rows are found this many entries at a time
+
+class _TransportBall(Ball):
+    """The greedy and the exact step, for costs in either form."""
+
+    _whole_costs: tuple[list[Any], int]  # whole numerators, and their denominator
+
+    def _set_unit(self, least: float, most: float) -> None:
+        """In units of the cheapest move, a solver's error in cost is no larger an error in mass."""
+        if least < 1e-100 * most:
+            raise InputError("the largest cost is over 1e100 times the least that is above 0")
+        self._most, self._unit = most, 2.0 ** np.frexp(least)[1]
+
+    @cached_property
+    def _budget(self) -> FloatArray:
+        """The radii in that unit, and no more than pays for any plan."""
+        budget = np.zeros(padded(self.count))
+        budget[: self.count] = np.minimum(self.radius.ravel(), 2 * self._most) / self._unit
+        return budget
+
+    @abstractmethod
+    def _new_moves(self) -> tuple[Costs, Stops]:
+        """The costs in that unit, and room for their stops."""
+
+    @abstractmethod
+    def _whole_costs_from(self, source: int) -> list[int]:
+        """The numerators of the costs from one state to all."""
+
+    def kernel(self) -> Any:
+        rows = self.rows.laid_out()
+        common = rows.scale, self._budget, *self._new_moves()
+        if not self.sparse:
+            return greedy.DenseTransport(rows.blocks, *common)
+        reached = np.zeros(rows.entries, np.int64)
+        return greedy.SparseTransport(rows.starts, rows.successors, rows.weights, *common, reached)
+
+    def maximisers(self, values: FloatArray) -> Any:
+        kernel = self.kernel()
+        if not self.sparse:
+            rows = self.rows.dense()
+            greedy.move_dense(kernel, values, rows, np.empty(len(kernel.stops.state)))
+            return rows
+        from scipy import sparse
+
+        starts = kernel.starts + np.arange(self.count + 1)
+        states, chances = np.empty(starts[-1], np.int64), np.empty(starts[-1])
+        greedy.move_sparse(kernel, values, states, chances)
+        optima = sparse.csr_array((chances, states, starts), shape=(self.count, self.states))
+        optima.sum_duplicates()
+        optima.eliminate_zeros()
+        return optima
+
+    def solve_exactly(self, row: int, values: ExactValues) -> ExactAnswer:
+        weights = self.rows.exact(row)
+        costs = {source: self._whole_costs_from(source) for source in weights}
+        radius = validation.rational(min(self._given_radius.item(row), 2 * self._most))
+        return solve_transport(weights, costs, radius * self._whole_costs[1], values)
 
 
-class WassersteinSet(Ball):
+class WassersteinSet(_TransportBall):
     """Wasserstein-1 balls: moving one unit of mass from s to s' takes costs[s, s'] of the radius.
 
     Parameters
@@ -43,32 +99,28 @@ class WassersteinSet(Ball):
         self, estimate: Any, radius: Any, costs: Any, available: Any = None, known: Any = None
     ) -> None:
         super().__init__(estimate, radius, available, known)
-        self._set_costs(costs)
-
-    def _set_costs(self, costs: Any) -> None:
         validation.require_memory(64 * self.states**2, f"costs between {self.states:,} states")
         given = validation.numeric(costs, "costs")
         table = validation.shaped(validation.finite(given, "costs"), (self.states,) * 2, "costs")
         validation.refuse(table < 0, table, "costs", "a number of at least 0")
         validation.refuse(np.diag(table.diagonal() != 0), table, "costs", "0, the cost of staying")
-        if (table[table > 0] < 1e-100 * table.max()).any():
-            raise InputError("the largest cost is over 1e100 times the least that is above 0")
+        self._set_unit(table.min(initial=table.max(), where=table > 0), float(table.max()))
         if not self._learned.all() and np.count_nonzero(table) < table.size - self.states:
             raise InputError("with known or missing rows, every move must cost more than 0")
         self.costs = validation.frozen(table)
         self._given_costs = given.copy() if given.dtype.kind in "Oiu" else table
-        # In units of the cheapest move, a solver's error in cost is no larger an error in mass.
-        self._most = float(table.max())
-        self._unit = 2.0 ** np.frexp(table.min(initial=self._most, where=table > 0))[1]
         self._unit_costs = table / self._unit
         self._nearest = np.argsort(table, axis=1, kind="stable").astype(np.uint32)
 
+    def _new_moves(self) -> tuple[Costs, Stops]:
+        return TableCosts(self._unit_costs, self._nearest), new_stops(self.states**2)
+
     @cached_property
-    def _budget(self) -> FloatArray:
-        """The radii in the unit of `_unit_costs`, and no more than pays for any plan."""
-        budget = np.zeros(padded(self.count))
-        budget[: self.count] = np.minimum(self.radius.ravel(), 2 * self._most) / self._unit
-        return budget
+    def _whole_costs(self) -> tuple[list[int], int]:  # type: ignore[override]
+        return validation.over_one_denominator(validation.rationals(self._given_costs).ravel())
+
+    def _whole_costs_from(self, source: int) -> list[int]:
+        return self._whole_costs[0][source * self.states : (source + 1) * self.states]
 
     def holds(self, model: Any, tolerance: float) -> BoolArray:
         """By one LP a row, so `tolerance` counts as at least 1e-9."""
@@ -82,39 +134,6 @@ class WassersteinSet(Ball):
             )
             inside[row] = distance <= max(tolerance, self.lp_tolerance)
         return inside
-
-    def kernel(self) -> Any:
-        rows, moves = self.rows.laid_out(), greedy.new_moves(self._unit_costs, self._nearest)
-        if not self.sparse:
-            return greedy.DenseTransport(rows.blocks, rows.scale, self._budget, moves)
-        stored = rows.starts, rows.successors, rows.weights, rows.scale
-        return greedy.SparseTransport(
-            *stored, self._budget, moves, np.zeros(rows.entries, np.int64)
-        )
-
-    def maximisers(self, values: FloatArray) -> Any:
-        from scipy import sparse
-
-        moves, parts = greedy.new_moves(self._unit_costs, self._nearest), []
-        chunks = -(-self.count * self.states // _DENSE_ENTRIES)
-        for rows in np.array_split(np.arange(self.count), chunks):
-            optima = np.zeros((len(rows), self.states))
-            greedy.transport_rows(moves, values, self.rows.take(rows), self._budget[rows], optima)
-            parts.append(sparse.csr_array(optima) if self.sparse else optima)
-        return sparse.vstack(parts, format="csr") if self.sparse else np.concatenate(parts)
-
-    def _exact_costs(self) -> NDArray[np.object_]:
-        return validation.rationals(self._given_costs)
-
-    @cached_property
-    def _whole_costs(self) -> tuple[list[list[int]], int]:
-        whole, unit = validation.over_one_denominator(self._exact_costs().ravel())
-        return np.array(whole, dtype=object).reshape(self.costs.shape).tolist(), unit
-
-    def solve_exactly(self, row: int, values: ExactValues) -> ExactAnswer:
-        costs, unit = self._whole_costs
-        radius = validation.rational(min(self._given_radius.item(row), 2 * self._most))
-        return solve_transport(self.rows.exact(row), costs, radius * unit, values)
 
     def _lp_kernel(self, solver: str) -> Any:
         from exact_ucrl.sets.transport.lp import TransportKernel  # which imports cvxpy
@@ -136,7 +155,7 @@ class WassersteinSet(Ball):
         return prices * self._budget[rows] + (self.rows.take(rows) * net).sum(axis=1)
 
 
-class WeightedL1Set(WassersteinSet):
+class WeightedL1Set(_TransportBall):
     """The distributions with Σ wᵢ·|pᵢ − p̂ᵢ| ≤ radius: a move from i to j costs wᵢ + wⱼ.
 
     Parameters
@@ -156,25 +175,33 @@ class WeightedL1Set(WassersteinSet):
     def __init__(
         self, estimate: Any, radius: Any, weights: Any, available: Any = None, known: Any = None
     ) -> None:
+        super().__init__(estimate, radius, available, known)
         self._given_weights = validation.numeric(weights, "weights").copy()
-        super().__init__(estimate, radius, None, available, known)
-
-    def _set_costs(self, costs: None) -> None:
-        validation.require_memory(64 * self.states**2, f"costs between {self.states:,} states")
-        weights = validation.finite(self._given_weights, "weights")
-        self.weights = validation.frozen(validation.shaped(weights, (self.states,), "weights"))
+        weights = validation.shaped(
+            validation.finite(weights, "weights"), (self.states,), "weights"
+        )
         validation.refuse(weights <= 0, weights, "weights", "a number above 0")
-        super()._set_costs(_pairwise_sums(weights))
+        self.weights = validation.frozen(weights)
+        self._set_unit(2 * weights.min(), 2 * float(weights.max()))
+        self._lightest = np.argsort(weights, kind="stable").astype(np.uint32)
 
-    def _exact_costs(self) -> NDArray[np.object_]:
-        return _pairwise_sums(validation.rationals(self._given_weights))
+    def _new_moves(self) -> tuple[Costs, Stops]:
+        costs = WeightCosts(self.weights / self._unit, self._lightest, self._lightest.copy())
+        return costs, new_stops(2 * self.states)
+
+    @cached_property
+    def _whole_costs(self) -> tuple[list[int], int]:  # type: ignore[override]
+        return validation.over_one_denominator(validation.rationals(self._given_weights))
+
+    def _whole_costs_from(self, source: int) -> list[int]:
+        weights = self._whole_costs[0]
+        costs = [weights[source] + weight for weight in weights]
+        costs[source] = 0
+        return costs
 
     def holds(self, model: Any, tolerance: float) -> BoolArray:
         distance = np.ravel(abs(model - self.rows.probabilities()) @ self.weights)
         return distance <= self.radius.ravel() + tolerance * self.weights.max()
-
-    def _lp_kernel(self, solver: str) -> None:
-        """The common one: these constraints need no plan."""
 
     def parameters(self, rows: IntArray) -> tuple[FloatArray, ...]:
         return self.rows.take(rows), self._budget[rows, None], self.weights[:, None] / self._unit
@@ -188,12 +215,11 @@ class WeightedL1Set(WassersteinSet):
 
     def repair(self, rows: IntArray, x: FloatArray) -> FloatArray:
         estimate, budget, weights = self.parameters(rows)
-        spent = np.abs(x - estimate) @ weights
-        kept = np.divide(budget, spent, out=np.ones_like(spent), where=spent > budget)
-        return kept * x + (1 - kept) * estimate
+        return pulled_in(x, estimate, np.abs(x - estimate) @ weights, budget)
 
-
-def _pairwise_sums(weights: NDArray[Any]) -> NDArray[Any]:
-    costs = weights[:, None] + weights
-    np.fill_diagonal(costs, 0)
-    return costs
+    def lp_bound(self, rows: IntArray, values: FloatArray, duals: list[Any]) -> FloatArray:
+        """λβ + Σ p̂ᵢ·max(vᵢ, maxⱼ(vⱼ − λwⱼ) − λwᵢ), which bounds the maximum for any λ ≥ 0."""
+        prices = np.maximum(np.ravel(duals[-1]), 0)
+        fees = prices[:, None] * self.weights / self._unit
+        net = np.maximum(values, (values - fees).max(axis=1, keepdims=True) - fees)
+        return prices * self._budget[rows] + (self.rows.take(rows) * net).sum(axis=1)

@@ -22,7 +22,7 @@ class _Routing(NamedTuple):
 
 
 def solve_transport(
-    weights: dict[int, int], costs: list[list[int]], radius: Fraction, values: ExactValues
+    weights: dict[int, int], costs: dict[int, list[int]], radius: Fraction, values: ExactValues
 ) -> ExactAnswer:
     """The maximum within `radius` of weights / Σ weights. Costs and radius have the same unit."""
     v, size = values.numerators, sum(weights.values())

@@ -1,96 +1,48 @@
 """The greedy step over a transport ball: spend the budget on the moves that earn most for it.
 
-Mass at a source i can go to any j, for the cost dᵢⱼ and the value vⱼ. Only the corners of the
-rising upper hull of the points (dᵢⱼ, vⱼ) are worth going to. A move from one corner to the next has
-a cost and a gain for each unit of mass, and a source's moves earn less and less for their cost. So
-all rows share one list of moves, steepest first, and each row takes them until its budget is spent.
+All rows share one list of moves (see `moves`), and each row takes them until its budget is spent.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
-from exact_ucrl.compiled.jit import jit, subroutine
+from exact_ucrl.compiled.arrays import FloatArray, Indices, IntArray
+from exact_ucrl.compiled.jit import inline, jit
+from exact_ucrl.compiled.kernels import entries_of
 from exact_ucrl.compiled.simd import LANES, divide, load, minimum, multiply_add, spread, store
-from exact_ucrl.compiled.sorting import Order, sort_descending
+from exact_ucrl.sets.transport.moves import END, SHARED, Costs, Stops
 
 _STRIDE = 32  # moves between two looks at whether a block has any budget left
-
-
-class Moves(NamedTuple):
-    """The moves of source i are starts[i]:starts[i + 1], and begin at the state free[i]."""
-
-    costs: FloatArray  # [i, j]
-    nearest: NDArray[np.uint32]  # [i]: the states by rising cost from i
-    free: Order  # the best state that a source reaches at no cost
-    starts: IntArray
-    source: Order
-    target: Order
-    cost: FloatArray
-    gain: FloatArray
-    slope: FloatArray
-    order: Order  # of all moves, steepest first
-
-
-def new_moves(costs: FloatArray, nearest: NDArray[np.uint32]) -> Moves:
-    states = len(costs)
-    free, starts = np.zeros(states, np.uint32), np.zeros(states + 1, np.int64)
-    source, target, order = (np.empty(costs.size, np.uint32) for _ in range(3))
-    cost, gain, slope = (np.empty(costs.size) for _ in range(3))
-    return Moves(costs, nearest, free, starts, source, target, cost, gain, slope, order)
-
-
-@subroutine
-def _list_moves(moves: Moves, values: FloatArray) -> None:
-    end = 0
-    for source in range(len(values)):
-        costs, first, free = moves.costs[source], end, np.int64(source)
-        best = values[source]
-        for state in moves.nearest[source]:
-            if values[state] <= best:
-                continue
-            best = values[state]
-            if costs[state] == 0:
-                free = np.int64(state)
-                continue
-            while True:  # drop the corners that this state puts under the hull
-                corner = np.int64(moves.target[end - 1]) if end > first else free
-                cost, gain = costs[state] - costs[corner], best - values[corner]
-                if end == first or gain / cost < moves.slope[end - 1]:
-                    break
-                end -= 1
-            moves.source[end], moves.target[end], moves.order[end] = source, state, end
-            moves.cost[end], moves.gain[end], moves.slope[end] = cost, gain, gain / cost
-            end += 1
-        moves.free[source], moves.starts[source + 1] = free, end
-    sort_descending(moves.slope, moves.order, None, 0, end)
 
 
 class DenseTransport(NamedTuple):
     blocks: FloatArray
     scale: FloatArray
     budget: FloatArray  # padded like `scale`
-    moves: Moves
+    costs: Costs
+    stops: Stops
 
     def prepare(self, values: FloatArray) -> None:
-        _list_moves(self.moves, values)
+        self.costs.list_stops(values, self.stops)
 
     def fill(self, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
-        moves, states, zero = self.moves, len(values), spread(0.0)
+        stops, states, zero = self.stops, len(values), spread(0.0)
+        moves = stops.sizes[1]
         for row in range(first, last, LANES):
-            scale, total = load(self.scale, row), zero
+            scale, total, moved = load(self.scale, row), zero, zero
             for state in range(states):
                 weights = load(self.blocks, row * states + state * LANES)
-                total = multiply_add(weights, spread(values[moves.free[state]]), total)
+                total = multiply_add(weights, spread(values[stops.state[state]]), total)
             left = divide(load(self.budget, row), scale)  # in the units of the row's weights
-            for start in range(0, moves.starts[states], _STRIDE):
-                for move in moves.order[start : min(start + _STRIDE, moves.starts[states])]:
-                    cost = spread(moves.cost[move])
-                    weights = load(self.blocks, row * states + np.intp(moves.source[move]) * LANES)
+            for start in range(0, moves, _STRIDE):
+                for stop in stops.order[start : min(start + _STRIDE, moves)]:
+                    cost, weights = spread(stops.cost[stop]), moved
+                    if stops.source[stop] != SHARED:
+                        weights = load(self.blocks, row * states + stops.source[stop] * LANES)
+                        moved = multiply_add(weights, spread(1.0), moved)
                     spent = minimum(multiply_add(weights, cost, zero), left)
-                    total = multiply_add(divide(spent, cost), spread(moves.gain[move]), total)
+                    total = multiply_add(divide(spent, cost), spread(stops.gain[stop]), total)
                     left = multiply_add(spent, spread(-1.0), left)
                 store(out, row, left)
                 more = False
@@ -105,55 +57,81 @@ class SparseTransport(NamedTuple):
     """A row merges the moves of its own successors alone."""
 
     starts: IntArray
-    successors: Order
+    successors: Indices
     weights: FloatArray
     scale: FloatArray
     budget: FloatArray
-    moves: Moves
-    upcoming: IntArray  # for each stored entry, its next move
+    costs: Costs
+    stops: Stops
+    reached: IntArray  # for each stored entry, the stop at which its mass is
 
     def prepare(self, values: FloatArray) -> None:
-        _list_moves(self.moves, values)
+        self.costs.list_stops(values, self.stops)
 
     def fill(self, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
-        moves = self.moves
         for row in range(first, last):
-            total, left = 0.0, self.budget[row] / self.scale[row]
-            for at in range(self.starts[row], self.starts[row + 1]):
-                total += self.weights[at] * values[moves.free[self.successors[at]]]
-                self.upcoming[at] = moves.starts[self.successors[at]]
-            while left > 0:
-                steepest, slope = -1, -1.0
-                for at in range(self.starts[row], self.starts[row + 1]):
-                    move = self.upcoming[at]
-                    if move < moves.starts[self.successors[at] + 1] and moves.slope[move] > slope:
-                        steepest, slope = at, moves.slope[move]
-                if steepest < 0:
-                    break
-                move = self.upcoming[steepest]
-                spent = min(self.weights[steepest] * moves.cost[move], left)
-                total += spent / moves.cost[move] * moves.gain[move]
-                left -= spent
-                self.upcoming[steepest] += 1
-            out[row] = total * self.scale[row]
+            out[row] = _spend(self, values, row)[0] * self.scale[row]
+
+
+@inline
+def _spend(kernel: Any, values: FloatArray, row: int) -> tuple[float, int, float]:
+    """Move a sparse row. Return its worth, and which entry sends what weight one stop further."""
+    stops, reached = kernel.stops, kernel.reached
+    total, left = 0.0, kernel.budget[row] / kernel.scale[row]
+    for at in entries_of(kernel.starts, row):
+        reached[at] = kernel.successors[at]
+        total += kernel.weights[at] * values[stops.state[kernel.successors[at]]]
+    while left > 0:
+        steepest, slope = -1, -1.0
+        for at in entries_of(kernel.starts, row):
+            stop = np.uintp(reached[at])
+            if stops.next_stop[stop] != END and stops.slope[stop] > slope:
+                steepest, slope = np.intp(at), stops.slope[stop]
+        if steepest < 0:
+            break
+        stop, weight = np.uintp(reached[steepest]), kernel.weights[steepest]
+        if left < weight * stops.cost[stop]:
+            part = left / stops.cost[stop]
+            return total + part * stops.gain[stop], steepest, part
+        total += weight * stops.gain[stop]
+        left -= weight * stops.cost[stop]
+        reached[steepest] = stops.next_stop[stop]
+    return total, -1, 0.0
 
 
 @jit
-def transport_rows(
-    moves: Moves, values: FloatArray, rows: FloatArray, budget: FloatArray, optima: FloatArray
-) -> None:
-    """Write each dense row's optimal distribution to `optima`, which holds zeros."""
-    _list_moves(moves, values)
+def move_sparse(kernel: Any, values: FloatArray, states: IntArray, chances: FloatArray) -> None:
+    """Write the optimal distributions as sparse rows, each with one more entry at its end."""
+    kernel.prepare(values)
+    stops = kernel.stops
+    for row in range(len(kernel.starts) - 1):
+        _, split, part = _spend(kernel, values, row)
+        extra = kernel.starts[row + 1] + row
+        states[extra], chances[extra] = 0, part * kernel.scale[row]
+        for at in range(kernel.starts[row], kernel.starts[row + 1]):
+            stop, weight = kernel.reached[at], kernel.weights[at]
+            if at == split:
+                states[extra], weight = stops.state[stops.next_stop[stop]], max(weight - part, 0.0)
+            states[at + row], chances[at + row] = stops.state[stop], weight * kernel.scale[row]
+
+
+@jit
+def move_dense(kernel: Any, values: FloatArray, rows: FloatArray, mass: FloatArray) -> None:
+    """Turn dense rows into their optimal distributions. `mass` has room for every stop."""
+    kernel.prepare(values)
+    stops = kernel.stops
     for row in range(len(rows)):
-        p, left = optima[row], budget[row]
-        for state in range(len(values)):
-            p[moves.free[state]] += rows[row, state]
-        for move in moves.order[: moves.starts[len(values)]]:
+        for stop in range(stops.sizes[0]):
+            mass[stop] = rows[row, stop] if stop < len(values) else 0.0
+        left = kernel.budget[row]
+        for stop in stops.order[: stops.sizes[1]]:
             if left <= 0:
                 break
-            source = moves.source[move]
-            origin = moves.target[move - 1] if move > moves.starts[source] else moves.free[source]
-            moved = min(rows[row, source], left / moves.cost[move])
-            left = left - moved * moves.cost[move] if moved == rows[row, source] else 0.0
-            p[origin] = max(p[origin] - moved, 0.0)
-            p[moves.target[move]] += moved
+            moved = min(mass[stop], left / stops.cost[stop])
+            left = left - moved * stops.cost[stop] if moved == mass[stop] else 0.0
+            mass[stop] -= moved
+            mass[stops.next_stop[stop]] += moved
+        for state in range(len(values)):
+            rows[row, state] = 0
+        for stop in range(stops.sizes[0]):
+            rows[row, stops.state[stop]] += mass[stop]
