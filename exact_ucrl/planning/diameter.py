@@ -105,7 +105,9 @@ class _Search:
     def run(self) -> float:
         # The states that least probability flows into are likely the hardest, so they go first.
         targets = np.argsort(self.rows.sum(axis=0), kind="stable")
-        sweeps = int(min(4 * self.solver.cost / self.rows.nnz, 1000)) if self.states > 10 else 0
+        sweeps = 0
+        if self.states > 10:  # as many as a few solves would take
+            sweeps = int(min(64 + 4 * self.solver.work / self.rows.nnz, 1000))
         for first in range(0, self.states, _TARGETS_AT_ONCE):
             batch = targets[first : first + _TARGETS_AT_ONCE]
             left = self._sweep(batch, sweeps)

@@ -19,19 +19,12 @@ if TYPE_CHECKING:
 _WIDEST_BAND = 64  # beyond this, a general sparse factorisation is faster
 _ALWAYS_DENSE = 100  # states
 
-# Costs are counted in entries of a sweep, each about a nanosecond, so no result depends on a clock.
-_CALL_COST, _STATE_COST, _ENTRY_COST, _FLOP_COST = 300_000, 200, 10, 0.1
-
-
-def least_solve_cost(states: int, entries: int) -> float:
-    """What a solve costs on the easiest chain of this size."""
-    return _CALL_COST + _STATE_COST * states + _ENTRY_COST * entries
-
 
 class ChainSolver:
     """Solves for any chain on the states of `graph`, and fastest for one whose moves are like it.
 
-    `cost` estimates one solve, in entries of a sweep.
+    `work` is the size of one factorisation, counted as the entries that a sweep reads: ten
+    operations of LAPACK to one entry.
     """
 
     def __init__(self, graph: "csr_array") -> None:
@@ -55,7 +48,7 @@ class ChainSolver:
             # With few moves a state, elimination fills in far less than the band suggests.
             self._dense = sparse_flops > flops and graph.nnz > 4 * states
             flops = min(flops, sparse_flops)
-        self.cost = least_solve_cost(states, graph.nnz) + _FLOP_COST * flops
+        self.work = flops / 10
 
     def solve(
         self, chain: "csr_array | FloatArray", discounts: FloatArray, b: FloatArray

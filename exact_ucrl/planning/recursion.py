@@ -8,6 +8,8 @@
 backups use all cores, and for the LP and Fractions.
 """
 
+from __future__ import annotations  # else each plan would evaluate those of its inner functions
+
 import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -58,7 +60,7 @@ class Plan:
         table = state_table("value", self.values[0], self.policy[0])
         return f"A plan for {len(self.policy):,} steps. At the first:\n{table}"
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """One row for each step and state, with its `value` and `action`."""
         import pandas as pd
 

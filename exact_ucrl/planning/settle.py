@@ -27,7 +27,7 @@ from exact_ucrl.compiled.kernels import THREADED_FROM, callable_from_python
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.planning.backups import EPSILON, Backup, backup_for
-from exact_ucrl.planning.markov import ChainSolver, ShortestPaths, least_solve_cost
+from exact_ucrl.planning.markov import ChainSolver, ShortestPaths
 from exact_ucrl.planning.recursion import model_rewards
 from exact_ucrl.planning.sweeps import APERIODIC, Workspace, advance, iterate, workspace
 from exact_ucrl.sets.base import ConfidenceSet
@@ -36,13 +36,11 @@ from exact_ucrl.sets.step import METHODS, kernel_for, sign_of
 _compiled = jit(iterate)
 _UNDERFLOW = 1e-315  # more than a backup can lose among the subnormal floats
 _LARGEST_VALUE = 1e300
-_BATCH_COST = 100_000  # of the sweeps between two looks at the rate, in entries
-_LEAST_BATCH = 12
-_SWEEPS_FIRST = 2_500_000  # entries: a job this small is over before a solve could pay
-_LP_ENTRY_COST = 10_000
-_USUAL_SOLVES = 4
+# Work is counted in the entries that sweeps read, so that no result depends on a clock.
+_BATCH_WORK, _LEAST_BATCH = 100_000, 12  # between two looks at the rate, in entries and in sweeps
+_SMALL_WORK, _FEW_SWEEPS = 2_500_000, 100  # a job within either is over before a solve could pay
+_LARGEST_SOLVE = 2e10  # a solve cannot be interrupted
 _MOST_SOLVES = 40  # in a row
-_MOST_SOLVE_COST = 2e10  # a solve cannot be interrupted
 _LEAST_STOPPING = 1e-12  # 1 − γ in a step of policy iteration
 
 
@@ -81,9 +79,9 @@ class ValueIteration:
         if backup.by_lp or backup.entries >= THREADED_FROM:
             self._kernel = callable_from_python(backup.kernel, backup.entries)
             self._iterate = iterate
-        self._sweep_cost = backup.entries * (_LP_ENTRY_COST if backup.by_lp else 1) + 4 * table.size
-        self._batch = 1 if backup.by_lp else max(_LEAST_BATCH, _BATCH_COST // self._sweep_cost)
-        self._least_solve_cost = least_solve_cost(len(table), backup.entries // table.shape[1])
+        # One sweep by LP is no small job, whatever the model.
+        self._sweep_work = _SMALL_WORK if backup.by_lp else backup.entries + 4 * table.size
+        self._batch = 1 if backup.by_lp else max(_LEAST_BATCH, _BATCH_WORK // self._sweep_work)
         self._solver: ChainSolver | None = None
         self._greedy_next: bool | None = None
 
@@ -152,8 +150,7 @@ class ValueIteration:
         `inspect` is called whenever it is taking long.
         """
         gap, deadline = positive(gap, "gap"), time.monotonic() + seconds(time_limit)
-        step, looks = 1.0, 0
-        next_look = max(self._least_solve_cost, _SWEEPS_FIRST) / self._sweep_cost  # in sweeps
+        step, next_solve = 1.0, _SMALL_WORK / self._sweep_work  # in sweeps
         while (before := self.span) > (goal := self._goal(gap)):
             if time.monotonic() > deadline:
                 return False
@@ -164,20 +161,17 @@ class ValueIteration:
             if rate < 0.05:  # whole steps never settle on a periodic model
                 step = APERIODIC
             # A span that stands still may yet fall at once, so the forecast is capped.
-            forecast = min(math.log(self.span / (goal or _UNDERFLOW)) / rate, 64 * self.sweeps)
-            budget = forecast * self._sweep_cost / _USUAL_SOLVES
-            if self.sweeps < next_look or budget < self._least_solve_cost:
+            sweeps_left = min(math.log(self.span / (goal or _UNDERFLOW)) / rate, 64 * self.sweeps)
+            if self.sweeps < next_solve or sweeps_left < _FEW_SWEEPS:
                 continue
-            if looks and inspect is not None:
+            if self._solver is None:
+                self._solver = ChainSolver(self._chain(self.space.policy))
+            elif inspect is not None:
                 inspect()
-            self._solver = self._solver or ChainSolver(self._chain(self.space.policy))
-            solves = 0
-            if self._solver.cost <= min(budget, _MOST_SOLVE_COST):
-                solves = self._iterate_policies(self._solver, gap, deadline)
-            next_look = 2 * self.sweeps
-            if looks:  # solves may not help, so sweeps get as much time as they had
-                next_look += solves * self._solver.cost / self._sweep_cost
-            looks += 1
+            # Policy iteration usually takes about four solves.
+            if self._solver.work <= min(sweeps_left * self._sweep_work / 4, _LARGEST_SOLVE):
+                self._iterate_policies(self._solver, gap, deadline)
+            next_solve = 4 * self.sweeps  # solves may not help, so sweeps get their turn
 
         # The bound on the error is a worst case. If it ended the run early, go on while that helps.
         before = math.inf
@@ -216,8 +210,8 @@ class ValueIteration:
         paths = ShortestPaths(self.backup.model(self.space.values), usable)
         return paths.policy(best, self.space.policy)
 
-    def _iterate_policies(self, solver: ChainSolver, gap: float, deadline: float) -> int:
-        """Policy iteration, with a few sweeps after each solve. Return the number of solves.
+    def _iterate_policies(self, solver: ChainSolver, gap: float, deadline: float) -> None:
+        """Policy iteration, with a few sweeps after each solve.
 
         Its bracket need not narrow at every step, so the values of the narrowest are kept.
         """
@@ -225,9 +219,7 @@ class ValueIteration:
         narrowest, best_values = self.width, values.copy()
         policy = self._first_policy()
         stopping = 1 / (64 * max(len(states), self.sweeps))  # the chance that a step ends the chain
-        solves = 0
-        while solves < _MOST_SOLVES:
-            solves += 1
+        for _ in range(_MOST_SOLVES):
             change = self.space.q[states, policy] - values
             discounts = np.full(len(states), min(self.discount, 1 - stopping))
             correction = solver.solve(self._chain(policy), discounts, change - np.median(change))
@@ -238,7 +230,7 @@ class ValueIteration:
             if self.width < narrowest:
                 narrowest, best_values = self.width, values.copy()
                 if self.span <= self._goal(gap):
-                    return solves
+                    return
             if time.monotonic() > deadline:
                 break
             same = np.array_equal(policy, self.space.policy)
@@ -246,7 +238,6 @@ class ValueIteration:
             policy = self.space.policy.copy()
         values[:] = best_values
         self._sweep()
-        return solves
 
 
 def start_iteration(

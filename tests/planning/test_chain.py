@@ -183,7 +183,7 @@ def _bracket(**shifts):
             best, **{end: getattr(best, end) + by for end, by in shifts.items()}
         )
 
-    return _wrap(module, "stationary_ucrl", change)
+    return _wrap(module, "find_bracket", change)
 
 
 def _other_model(best):
@@ -224,7 +224,7 @@ MUTANTS = [
     ("reference = greedy", _wrap(reference, "greedy_step", lambda value: value * (1 + 1e-9))),
     ("extended ≤ UCBVI", _wrap(module, "ucbvi", lambda plan: _nudged(plan, -5))),
     ("UCRL ≤ extended", _bracket(lower=1e-7, upper=1e-7)),
-    ("UCRL ≤ extended", _wrap(module, "stationary_ucrl", _other_model)),
+    ("UCRL ≤ extended", _wrap(module, "find_bracket", _other_model)),
     ("v* ≤ UCRL", _bracket(lower=-1, upper=-1)),
 ]
 
@@ -249,13 +249,13 @@ def test_a_sample_of_rows_catches_a_broken_solver_too(monkeypatch, name, patch):
     ("model", "share"), [("fork", 0.999), ("riverswim", 0.5), ("random-sparse:400,2,3", 0.5)]
 )
 def test_a_search_of_too_small_a_set_is_caught(monkeypatch, model, share):
-    solver = module.stationary_ucrl
+    solver = module.find_bracket
 
     def narrow(balls, *rest, **options):
         smaller = eu.L1Set(balls.estimate, share * balls.radius, balls.available)
         return solver(smaller, *rest, **options)
 
-    monkeypatch.setattr(module, "stationary_ucrl", narrow)
+    monkeypatch.setattr(module, "find_bracket", narrow)
     chain = sampled_chain(eu.load_mdp(model), 10_000, effort=0, time_limit=0.01 + (share > 0.9))
     failed = [check.name for check in (*chain.links, *chain.checks) if check.status == "violated"]
     assert failed == ["no model found beats UCRL's upper end"]
@@ -284,7 +284,7 @@ def test_a_failure_names_the_step_state_and_action(cli, monkeypatch):
 
 
 def test_a_bracket_that_does_not_reach_the_optimum_is_undecided(cli, monkeypatch):
-    solver = module.stationary_ucrl
+    solver = module.find_bracket
 
     def weak(balls, rewards, *rest, **options):
         poor = solver(eu.L1Set(balls.estimate, 0), rewards, *rest, **options)
@@ -292,7 +292,7 @@ def test_a_bracket_that_does_not_reach_the_optimum_is_undecided(cli, monkeypatch
         own = dataclasses.replace(poor.starts[0], upper=upper, closed=False)
         return dataclasses.replace(poor, upper=upper, closed=False, starts={0: own})
 
-    monkeypatch.setattr(module, "stationary_ucrl", weak)
+    monkeypatch.setattr(module, "find_bracket", weak)
     assert {cli(*SMALL, "--seed", seed).status for seed in range(6)} == {0, 3}
 
 

@@ -20,7 +20,7 @@ from exact_ucrl.planning.recursion import (
     require_room,
     solve,
 )
-from exact_ucrl.planning.stationary.drive import Found, find_brackets
+from exact_ucrl.planning.stationary.drive import Found, search_starts
 from exact_ucrl.planning.stationary.scale import reward_scale
 from exact_ucrl.planning.summary import interval
 from exact_ucrl.planning.ucbvi import require_l1
@@ -81,6 +81,14 @@ def check_gap(gap: object) -> float:
     return float(gap)
 
 
+def check_time_limit(time_limit: float | None) -> float:
+    if time_limit is None:
+        return math.inf
+    if not (isinstance(time_limit, numbers.Real) and float(time_limit) >= 0):
+        raise InputError(f"time_limit is {time_limit!r}, not a number of seconds of at least 0")
+    return float(time_limit)
+
+
 def stationary_ucrl(
     confidence: L1Set,
     rewards: ArrayLike,
@@ -136,13 +144,26 @@ def stationary_ucrl(
     require_room(horizon, *confidence.available.shape)
     weights = validation.start_distribution(start, confidence.states)
     gap = check_gap(gap)
-    seconds = math.inf if time_limit is None else time_limit
-    if not (isinstance(seconds, numbers.Real) and float(seconds) >= 0):
-        raise InputError(f"time_limit is {time_limit!r}, not a number of seconds of at least 0")
+    seconds = check_time_limit(time_limit)
     if node_limit is not None:
         node_limit = min(validation.whole(node_limit, "node_limit", 0), validation.MAX_COUNT)
 
     terminal = checked_terminal_values(terminal_values, confidence.states)
+    return find_bracket(confidence, rewards, horizon, weights, terminal, gap, seconds, node_limit)
+
+
+def find_bracket(
+    confidence: L1Set,
+    rewards: FloatArray,
+    horizon: int,
+    weights: FloatArray,
+    terminal: FloatArray | None = None,
+    gap: float = 1e-6,
+    seconds: float = math.inf,
+    node_limit: int | None = None,
+    once: bool = False,
+) -> StationaryPlan:
+    """`stationary_ucrl` on checked arguments. See `search_starts` for `once`."""
     if confidence.staged:
         return _extended_bracket(confidence, rewards, horizon, weights, terminal)
     steps = horizon
@@ -157,9 +178,9 @@ def stationary_ucrl(
     unit = np.where(
         _candidates(available, unit) if scale.has_penalties else available, unit, -np.inf
     )
-    limits = gap, float(seconds), node_limit
+    limits = gap, seconds, node_limit, once
     with np.errstate(all="ignore"):  # as in compiled code
-        found = find_brackets(confidence, unit, guide, weights, *limits)
+        found = search_starts(confidence, unit, guide, weights, *limits)
 
     raised = np.maximum(rewards, scale.floor) if scale.has_penalties else rewards
     extended = extended_value_iteration(confidence, raised, horizon).values[0]

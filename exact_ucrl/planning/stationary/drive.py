@@ -50,7 +50,7 @@ def is_searched(states: int, actions: int, horizon: int) -> bool:
     return states * states * actions * max(horizon, 16) <= SEARCH_LIMIT
 
 
-def find_brackets(
+def search_starts(
     confidence: L1Set,
     rewards: FloatArray,
     extended: Plan,
@@ -58,8 +58,12 @@ def find_brackets(
     gap: float,
     seconds: float,
     node_limit: int | None,
+    once: bool,
 ) -> dict[int, Found]:
-    """One ascent for all start states together, and then a search for each that it leaves open."""
+    """One ascent for all start states together, and then a search for each that it leaves open.
+
+    A problem that is solved just `once` need not wait for the compiler, if it is small.
+    """
     horizon, states, actions = extended.q.shape
     work, pattern = None, None
     if is_searched(states, actions, horizon):
@@ -75,7 +79,7 @@ def find_brackets(
     ascent.model[:], ascent.occupancy[0] = ascent.estimate, weights
     ascent.values[:], ascent.policy[:] = extended.values, extended.policy
 
-    run = Runner(len(ascent.model) * horizon <= _LARGEST_PLAIN)
+    run = Runner(once and len(ascent.model) * horizon <= _LARGEST_PLAIN)
     value = run(ascend, ascent, 0, gap * PRECISION, True)  # this step is always taken
     _polish(ascent, value, weights @ extended.values[0], gap, run, seconds)
     model, policy = ascent.model.copy(), ascent.policy.copy()
