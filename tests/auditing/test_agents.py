@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 import exact_ucrl as eu
-from exact_ucrl.auditing.agents.trend import limit
 from verification.zoo import ZOO, agents, no_horizon
 from verification.zoo.__main__ import misjudgement
 
@@ -130,14 +129,6 @@ def test_built_in_agents_are_audited_by_name(in_process):
         audit(agents.Lecture, like="ucvbi")
     with pytest.raises(eu.InputError, match="needs a horizon"):
         audit("greedy", horizon=False)
-
-
-def test_a_limit_is_read_through_a_bonus_and_not_off_noise():
-    n = np.arange(250, 4000)
-    bonus = 3 * np.sqrt(np.log(100 * n * n) / n) + 40 / n
-    assert limit(n, bonus - 0.005) == pytest.approx(-0.005, rel=0.2)
-    assert not limit(n, bonus) < 0
-    assert np.isnan(limit(n, np.random.default_rng(0).normal(size=len(n))))
 
 
 def test_an_agent_is_told_all_that_a_run_tells_it(in_process):

@@ -1,7 +1,7 @@
 """The audit of a whole agent, on small `models` that are built to expose it.
 
-`play` drives the agent through one trial, and `runs` hands back what it did. The checks are
-`optimism` (with its `trials`, and what is read off q: the `bonus` and the `trend`), `acting`,
-`learning` and `likeness`. `witness` turns a run into a failure with its script, and `audit` gives
-the verdict.
+`play` drives the agent, and `runs` hands back what it did. The backup is judged by `peers`, whose
+faults `mistakes` names, and by `invariance`; where the agent shows no q, by `visits`. The size of
+the bonus is judged by `optimism`, on its `trials`. `acting` and `likeness` are the other checks.
+`witness` turns a run into a failure, and `audit` gives the verdict.
 """

@@ -7,23 +7,22 @@ within the accuracy of a plan are tied.
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from exact_ucrl.auditing.agents import models
 from exact_ucrl.auditing.agents.runs import Runner, Trace
-from exact_ucrl.auditing.agents.witness import failure_at
-from exact_ucrl.auditing.results import Failure
+from exact_ucrl.auditing.agents.witness import Finding, failure_at
 
 TIES = 10  # times the rounding allowed in q: agents add noise, or round, to break ties
-REVERSED = "it acts on q[H − 1 − h], as if q were indexed by the steps to go"
 
 _OTHER_STEPS: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {
-    "it acts on q[0] at every step": lambda h, horizon: 0 * h,
-    "it acts on q[H − 1] at every step": lambda h, horizon: 0 * h + horizon - 1,
-    "it acts on q[h + 1]": lambda h, horizon: h + 1,
-    "it acts on q[h − 1]": lambda h, horizon: h - 1,
-    REVERSED: lambda h, horizon: horizon - 1 - h,
+    "It acts on q[0]": lambda h, horizon: 0 * h,
+    "It acts on q[H − 1]": lambda h, horizon: 0 * h + horizon - 1,
+    "It acts on q[h + 1]": lambda h, horizon: h + 1,
+    "It acts on q[h − 1]": lambda h, horizon: h - 1,
+    "It acts on q[H − 1 − h]": lambda h, horizon: horizon - 1 - h,
 }
 
 
@@ -39,29 +38,23 @@ def first_lapse(runner: Runner, trace: Trace) -> int | None:
     return int(lapses.argmax()) if lapses.any() else None
 
 
-def lapse_failure(runner: Runner, trace: Trace, step: int, count: int) -> Failure:
+def finding(runner: Runner, trace: Trace, step: int, count: int) -> Finding:
     row, taken = trace.q[step], int(trace.actions[step])
-    shown = ", ".join(f"{value:.6g}" for value in row)
-    return failure_at(
-        runner.worker.subject,
-        trace,
-        step,
-        "acting",
-        f"{trace.moment(step)} it takes action {taken}, though q{trace.entry(step)} = [{shown}]",
-        expected=int(row.argmax()),
-        received=taken,
-        count=count,
-    )
+    shown = f"{runner.name(trace.entry(step))} = [{', '.join(f'{value:.6g}' for value in row)}]"
+    text = f"{trace.moment(step)} it takes action {taken}, though {shown}"
+    facts: dict[str, Any] = {"expected": int(row.argmax()), "received": taken, "count": count}
+    failure = failure_at(runner, trace, step, "acting", text, **facts)
+    return Finding(failure, f"It takes action {taken}, though {shown}.")
 
 
-def diagnose(runner: Runner, trace: Trace) -> str | None:
+def other_step(runner: Runner, trace: Trace) -> str | None:
     """The one other step whose q explains every action, in this run and on a longer horizon."""
     if runner.endless or not all(trace.rows):
         return None
     fitting = dict(_OTHER_STEPS)
     longer = runner.trial(models.random_model(runner.rng, 4, 3, 5, draws=2), 600, seed=0, noise=1)
     for trial in (replace(trace.trial, margin=None, length=2000), longer):
-        again, horizon = runner.columns(trial), trial.model.horizon
+        again, horizon = runner.run(replace(trial, columns=True)), trial.model.horizon
         columns = np.array(again.rows, float)
         for text, other in list(fitting.items()):
             stages = other(again.stages, horizon)
@@ -69,4 +62,4 @@ def diagnose(runner: Runner, trace: Trace) -> str | None:
             q = columns[np.arange(len(inside)), inside]
             if _not_greedy(runner, again, q, 0 * inside)[stages == inside].any():
                 del fitting[text]
-    return next(iter(fitting)) if len(fitting) == 1 else None
+    return f"{next(iter(fitting))}, where q[h] belongs." if len(fitting) == 1 else None

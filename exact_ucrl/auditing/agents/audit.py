@@ -1,33 +1,40 @@
 """Run the checks on an agent, and give the verdict."""
 
+import math
+import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from exact_ucrl.auditing.agents import acting, learning, likeness, models, optimism, trials
+from exact_ucrl.auditing.agents import acting, invariance, likeness, models, trials, visits
 from exact_ucrl.auditing.agents.bonus import read_bonus
-from exact_ucrl.auditing.agents.play import AgentServer
-from exact_ucrl.auditing.agents.runs import USUAL_DELTA, Runner, Trace, Trouble
-from exact_ucrl.auditing.agents.witness import failure_at
-from exact_ucrl.auditing.functions.cases import check_skipped
-from exact_ucrl.auditing.functions.judge import SEVERITY
-from exact_ucrl.auditing.functions.task import Verdict
+from exact_ucrl.auditing.agents.models import Model
+from exact_ucrl.auditing.agents.optimism import Optimism
+from exact_ucrl.auditing.agents.peers import PeerCheck
+from exact_ucrl.auditing.agents.play import OWNS_ITS_LOOP, AgentServer
+from exact_ucrl.auditing.agents.runs import USUAL_DELTA, OutOfTime, Runner, Trace, Trouble
+from exact_ucrl.auditing.agents.witness import Finding, failure_at
+from exact_ucrl.auditing.common import SEVERITY, Verdict, check_skipped
 from exact_ucrl.auditing.process.answers import is_mismatch
 from exact_ucrl.auditing.process.subject import read_subject, subject_name
 from exact_ucrl.auditing.process.worker import Worker
-from exact_ucrl.auditing.results import AuditReport, Bonus, Failure, FamilyResult
+from exact_ucrl.auditing.results import AuditReport, Bonus, FamilyResult, Interrupted
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 
-CHECKS = ("optimism", "acting", "learning")
+if TYPE_CHECKING:
+    from exact_ucrl.models.mdp import MDP
+
+CHECKS = ("optimism", "backup", "acting", "learning")
 REWARDS = ("known", "deterministic", "random")
 TINY_DELTA = 1e-12
 ROUNDING = 1e-5  # in q, for each step of the horizon: enough for float32
 REPEATED_STEPS = 20_000  # of a witness, in a new process
-USUAL_STEPS = 170_000  # of a whole audit, for the progress bar
+USUAL_STEPS = 100_000  # of a whole audit, for the progress bar
 
 
 def audit_agent(
@@ -47,6 +54,8 @@ def audit_agent(
     seed: int,
     skip: Sequence[str],
     progress: Callable[[float], None],
+    models: Sequence["MDP"] = (),
+    time_limit: float | None = None,
 ) -> AuditReport:
     check_skipped(skip, CHECKS)
     if accept == "equal" and like is None:
@@ -60,27 +69,30 @@ def audit_agent(
     effort = validation.whole(effort, "effort", 1, 30)
     reference = None if like is None else likeness.BuiltIn(like, mode)
     if likeness.is_built_in(make):
-        make = likeness.BuiltIn(make, rewards or "random")
+        make = likeness.BuiltIn(make, mode)
         if not (horizon or make.endless):
             raise InputError(f"{make} needs a horizon")
         horizon = not make.endless
-    also = [validation.choice(claim, tuple(models.ALSO), "also") for claim in also]
+    also = [validation.choice(claim, tuple(_CLAIMS), "also") for claim in also]
     if (also or reference) and (not horizon or (reference and reference.endless)):
         raise InputError("like and also are for agents with a horizon")
-    subject = read_subject(make, command)
+    given = [Model.of(mdp, f"models[{place}]", not horizon) for place, mdp in enumerate(models)]
+    subject, interrupted = read_subject(make, command), False
+    deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
     with Worker(subject, timeout, AgentServer) as worker:
-        error = ROUNDING + (tolerance or 0)
-        rng = np.random.default_rng(seed)
-        runner = Runner(worker, rng, deltas, mode, effort, error, also, endless=not horizon)
-        audit = _Audit(runner, skip, rewards is not None, progress)
-        audit.run(reference, (1e-9 if precision == "float64" else ROUNDING) + (tolerance or 0))
+        error, rng = ROUNDING + (tolerance or 0), np.random.default_rng(seed)
+        runner = Runner(worker, rng, deltas, mode, effort, error, not horizon, deadline)
+        audit = _Audit(runner, skip, also, given, progress)
+        try:
+            audit.run(reference, (1e-9 if precision == "float64" else ROUNDING) + (tolerance or 0))
+        except OutOfTime:
+            audit.cut_short = f"it reached its time limit of {time_limit:g} s (--time-limit)"
+        except KeyboardInterrupt:
+            audit.cut_short, interrupted = "it was interrupted", True
+    verdict, reason = audit.conclude()
     failures = sorted(audit.failures, key=lambda failure: SEVERITY.index(failure.verdict))
-    verdict, reason = audit.conclude(failures)
-    if verdict == "valid" and horizon and (left := [x for x in models.ALSO if x not in also]):
-        untried = " or ".join(f"{_CLAIMS[claim]} (--also {claim})" for claim in left)
-        audit.notes.append(f"It was not tried on {untried}.")
     failed = {failure.check: failure.count for failure in failures}
-    return AuditReport(
+    report = AuditReport(
         subject=str(make) if isinstance(make, likeness.BuiltIn) else subject_name(subject),
         target="agent",
         verdict=verdict,
@@ -97,205 +109,205 @@ def audit_agent(
         ),
         skipped=tuple(skip),
         failures=tuple(failures),
-        diagnoses=tuple(audit.diagnoses),
+        diagnoses=tuple(found.diagnosis for found in audit.findings if found.diagnosis),
         notes=tuple(audit.notes),
         bonus=audit.bonus,
     )
+    if interrupted:
+        raise Interrupted(report)
+    return report
 
 
 class _Audit:
     """The order of the checks, and what they have found so far."""
 
     def __init__(
-        self, runner: Runner, skip: Sequence[str], claimed: bool, progress: Callable[[float], None]
+        self,
+        runner: Runner,
+        skip: Sequence[str],
+        also: Sequence[str],
+        given: Sequence[Model],
+        progress: Callable[[float], None],
     ) -> None:
-        self.runner, self.skip, self.claimed, self.progress = runner, skip, claimed, progress
-        runner.watch = self._watch
-        self.failures: list[Failure] = []
-        self.diagnoses: list[str] = []
+        self.runner, self.skip, self.also, self.given = runner, skip, also, given
+        self._progress, runner.watch = progress, self._watch
+        self.optimism, self.peers = Optimism(runner), PeerCheck(runner)
         self.notes: list[str] = []
         self.bonus: tuple[Bonus, ...] = ()
         self.runs: Counter[str] = Counter()
-        self.modes = [runner.rewards]
-        self.equal_to: str | None = None
-        self.shows_q = self.shows_gain = False
+        self.cut_short: str | None = None
+        self._found: dict[str, Finding] = {}  # by check, but for optimism
+        self._passed: list[str] = []  # what the agent was seen to do
+        self._equal_to: str | None = None
         self._open_because: str | None = None  # why a failure was left undecided
         self._check = "likeness"  # that the runs are counted under
+        self._last_trial: object = None
         self._lapses: list[tuple[Trace, int]] = []
+
+    @property
+    def findings(self) -> list[Finding]:
+        """A wrong backup goes before the fall below q* that it causes."""
+        found = self._found | {"optimism": self.optimism.finding}
+        order = ("trouble", "likeness", "backup", "optimism", "acting", "learning")
+        return [finding for check in order if (finding := found.get(check))]
+
+    @property
+    def failures(self) -> list[Any]:
+        return [finding.failure for finding in self.findings]
 
     def run(self, reference: likeness.BuiltIn | None, allowed: float) -> None:
         try:
             if reference:
                 self._add(likeness.compare(self.runner, reference, allowed))
-                self.equal_to = None if self.failures else str(reference)
-            if not self.equal_to or self.runner.also:
+                self._equal_to = None if self._found else str(reference)
+            if not self._equal_to or self.also or self.given:
                 self._validity()
-            if self._lapses:
-                trace, step = min(self._lapses, key=lambda lapse: lapse[1])
-                self._add(acting.lapse_failure(self.runner, trace, step, len(self._lapses)))
-                self._diagnose(trace)
+            if self._lapses and (other := acting.other_step(self.runner, self._lapses[0][0])):
+                found = self._found["acting"]
+                self._found["acting"] = replace(found, diagnosis=f"{found.diagnosis} {other}")
         except Trouble as trouble:
-            self._add(self._trouble(trouble))
+            self._found["trouble"] = self._trouble(trouble)
 
-    def _add(self, failure: Failure | None) -> None:
-        self.failures += [failure] if failure else []
+    def _add(self, finding: Finding | None) -> None:
+        """Keep the first finding of each check, unless a later one is proof."""
+        if finding and (finding.failure.check not in self._found or finding.proved):
+            self._found[finding.failure.check] = finding
 
-    def _leave_open(self, checks: tuple[str, ...], because: str) -> None:
-        """What was shown is no fault if the agent does not claim it."""
-        self._open_because = because
-        self.failures = [
-            replace(one, verdict="undecided") if one.check in checks else one
-            for one in self.failures
-        ]
+    @contextmanager
+    def _checking(self, check: str) -> Iterator[None]:
+        """A loop with too few episodes of its own leaves this check open, and the others go on."""
+        self._check = check
+        try:
+            yield
+        except Trouble as trouble:
+            if trouble.check != "ended":
+                raise
+            self._found["trouble"] = self._trouble(trouble)
 
-    def _diagnose(self, lapse: Trace) -> None:
-        if diagnosis := acting.diagnose(self.runner, lapse):
-            self.diagnoses.append(diagnosis)
-        if diagnosis == acting.REVERSED and any(one.check == "optimism" for one in self.failures):
-            because = "it cannot be judged until the first axis of its q is the step h"
-            self._leave_open(("optimism", "acting"), because)
+    def _watch(self, trace: Trace, new_steps: int) -> None:
+        runner = self.runner
+        self._progress(new_steps / (USUAL_STEPS * runner.effort))
+        is_new, self._last_trial = trace.trial is not self._last_trial, trace.trial
+        self.runs[self._check] += is_new
+        has_choices = runner.shows == "q" and trace.trial.model.rewards.shape[-1] > 1
+        if has_choices and trace.rows and not trace.trial.columns and "acting" not in self.skip:
+            self.runs["acting"] += is_new
+            if (step := acting.first_lapse(runner, trace)) is not None:
+                self._lapses = sorted([*self._lapses, (trace, step)], key=lambda lapse: lapse[1])
+                self._found["acting"] = acting.finding(runner, *self._lapses[0], len(self._lapses))
 
-    def _watch(self, trace: Trace) -> None:
-        self.progress(len(trace.steps) / (USUAL_STEPS * self.runner.effort))
-        self.runs[self._check] += 1
-        self.shows_q |= trace.shows_q
-        self.shows_gain |= trace.shows_gain
-        if trace.shows_q and "acting" not in self.skip and trace.q.shape[1] > 1:
-            self.runs["acting"] += 1
-            if (step := acting.first_lapse(self.runner, trace)) is not None:
-                self._lapses.append((trace, step))
-
-    def _trouble(self, trouble: Trouble) -> Failure:
-        trace = trouble.trace
-        # A q of another form is no fault of the algorithm; it only cannot be read.
-        unread = trouble.check == "shape"
-        if not self.runs and is_mismatch(trouble.detail):
-            unread, self._open_because = True, "it is not a function from a problem to an agent"
-        elif not self.runs and self.runner.endless and not unread:
-            unread, self._open_because = True, "it fails when problem.horizon is None"
+    def _trouble(self, trouble: Trouble) -> Finding:
+        """An agent of another form than the audit's is not at fault; it only cannot be judged."""
+        first, needs_horizon = not self.runs, not trouble.made or "NoneType" in trouble.detail
+        if first and is_mismatch(trouble.detail):
+            self._open_because = f"it is not a function from a problem to an agent; {OWNS_ITS_LOOP}"
+        elif first and self.runner.endless and trouble.check == "exception" and needs_horizon:
+            self._open_because = "it fails when problem.horizon is None"
+        unread = trouble.check in ("shape", "ended") or (first and self._open_because)
         verdict: Verdict = "undecided" if unread else "invalid"
-        subject, step = self.runner.worker.subject, len(trace.steps)
-        return failure_at(
-            subject, trace, step, trouble.check, trouble.detail, verdict, trouble.state
-        )
-
-    @property
-    def _judges_optimism(self) -> bool:
-        shown = self.shows_gain if self.runner.endless else self.shows_q
-        return shown and "optimism" not in self.skip
+        trace, check = trouble.trace, "shape" if trouble.check == "ended" else trouble.check
+        step, text = len(trace.steps), trouble.detail
+        failure = failure_at(self.runner, trace, step, check, text, verdict, state=trouble.state)
+        return Finding(failure, f"{text[0].upper()}{text[1:]}." if check == "nan" else None)
 
     def _validity(self) -> None:
+        runner, optimism = self.runner, self.optimism
+        self._check = "optimism" if "optimism" not in self.skip else "learning"
+        runner.run(runner.trial(models.river() if runner.endless else models.path(), 1, length=1))
+        shown = runner.shows_gain if runner.endless else bool(runner.shows)
+        judges_optimism = shown and "optimism" not in self.skip
+        if judges_optimism:
+            opening = trials.gain_trials if runner.endless else trials.opening_trials
+            optimism.try_each(opening(runner))
+        sampled = (optimism.refuted or not runner.endless) and shown and self._is_sampled()
+        at_once = optimism.witness and len(optimism.witness.steps) == 1
+        judges_backup = shown and not (sampled or runner.endless or "backup" in self.skip)
+        if judges_backup and not at_once:
+            with self._checking("backup"):
+                self._backup()
+        if judges_optimism and not runner.endless:
+            with self._checking("optimism"):
+                self._optimism()
+        if optimism.witness:
+            self._explain(optimism.witness, sampled)
+        if not any(finding.proved for finding in self.findings):
+            with self._checking("learning"):
+                self._actions(judges_optimism, judges_backup)
+        self._list_what_passed(shown, judges_optimism, judges_backup)
+
+    def _is_sampled(self) -> bool:
+        """Does q depend on the seed, with the same steps seen? Then it has no one right value."""
         runner = self.runner
-        self._check = "learning"
-        first = runner.run(runner.trial(models.river() if runner.endless else models.path(), 20))
-        if not (self.shows_q or self.shows_gain):
-            shown = "neither q nor gain" if runner.endless else "no q"
-            self.notes.append(f"It shows {shown}, so it was judged by its actions alone.")
-        if self._judges_optimism and not runner.endless:
-            return self._optimistic_agent(first)
-        if self._judges_optimism:
-            self._optimistic_gain()
-        if "learning" not in self.skip:
-            self._check = "learning"
-            if not any(failure.verdict == "invalid" for failure in self.failures):
-                self._add(learning.judge_actions(runner))
-        elif self.shows_q and "acting" not in self.skip:
-            self._check = "acting"
-            runner.run(runner.trial(models.deadline(), 6000))
-        elif not self._judges_optimism:
-            raise InputError("the checks that are left need a q, and the agent shows none")
+        trial = runner.scripted(models.fork(2, 0), 0.5, 30, noise=0)
+        one, other = (runner.run(replace(trial, seed=seed), whole=False) for seed in (1, 2))
+        return not _same(one, other, acting.TIES * runner.error * trial.model.horizon)
 
-    def _optimistic_gain(self) -> None:
-        check, self._check = optimism.Optimism(self.runner), "optimism"
-        check.try_each(trials.gain_trials(self.runner))
-        self._add(check.failure)
-        if check.witness and check.refuted:
-            self._explain(check.witness, None)
+    def _backup(self) -> None:
+        def counts(finding: Finding) -> bool:
+            return finding.failure.check not in self.skip
 
-    def _optimistic_agent(self, first: Trace) -> None:
-        runner, check = self.runner, optimism.Optimism(self.runner)
-        usual, *tiny = runner.deltas
-        self._check = "optimism"
-        fair = runner.run(trials.fair_fork(runner, usual))
-        self.bonus = read_bonus(fair)
-        check.examine(first)
-        check.examine(fair)
-        check.try_each(trials.backup_trials(runner))
-        check.try_each(trials.coin_trials(runner, usual))
-        # This run also shows whether the agent acts at the right step, so it is never skipped.
-        patient = not (check.refuted or self._lapses or "learning" in self.skip)
-        slow = self._converges(check, patient)
-        for delta in tiny:
-            check.try_each(trials.coin_trials(runner, delta))
-        if not check.refuted:
-            last = runner.run(trials.fair_fork(runner, tiny[-1])) if tiny else fair
-            check.examine(last)
-            check.follow_the_bonus(last)
-        learns = not slow or "learning" in self.skip
-        check.follow_trends(learns)
-        mode = None if check.refuted else self._hidden_rewards(check, learns)
-        self._add(check.failure)
-        if check.witness and check.refuted:
-            self._explain(check.witness, mode)
-        if patient and not self._lapses and not (check.refuted and mode is None):
-            self._add(slow)
+        found = next(filter(counts, self.peers.findings()), None)
+        if not found and (needed := self.peers.rounds_to_read.get("ring")):
+            found = next(invariance.findings(self.runner, needed), None)
+        if found:
+            self._found["backup"] = found
 
-    def _converges(self, check: optimism.Optimism, patient: bool) -> Failure | None:
+    def _optimism(self) -> None:
+        runner, optimism = self.runner, self.optimism
+        if not optimism.refuted:
+            fair = runner.run(trials.fair_fork(runner, runner.deltas[0]), whole=False)
+            self.bonus = read_bonus(fair)
+            optimism.examine(fair)
+        needed = self.peers.rounds_to_read.get("one-pair", 0)
+        if (found := self._found.get("backup")) and found.failure.check == "backup":
+            episodes = min(max(32 * needed, 2000), 40_000)
+            optimism.try_each(trials.backup_trials(runner, episodes, found.shrinks))
+        else:
+            optimism.try_each(trials.crossroads_trials(runner, min(max(32 * needed, 2000), 5000)))
+        optimism.try_each(runner.trial(models.ALSO[claim](), 6000) for claim in self.also)
+        for delta in runner.deltas:
+            optimism.try_each(trials.given_trials(runner, self.given, delta))
+            optimism.try_each(trials.coin_trials(runner, delta))
+        if not optimism.refuted:
+            optimism.follow_the_bonus()
+
+    def _actions(self, optimistic: bool, judged_backup: bool) -> None:
+        """The visits stand in for what q has not shown: that the agent explores, and learns."""
         runner = self.runner
-        for model in (models.deadline(), *(models.ALSO[claim]() for claim in runner.also)):
-            slow, long_runs = learning.values_converge(runner, model, patient)
-            self.runs["learning"] += len(long_runs) * patient
-            for trace in long_runs:
-                check.examine(trace)
-            if slow and patient and model.end is not None:
-                self._check = "learning"
-                slow = learning.leaves_traps(runner, [learning.dead_end(runner)]) or slow
-                self._check = "optimism"
-            if slow and patient:
-                break
-        return slow
+        if not optimistic or runner.endless:  # the user's models, for a crash or a wrong action
+            for trial in trials.given_trials(runner, self.given, runner.deltas[0]):
+                runner.run(trial, whole=False)
+        if "learning" in self.skip:
+            if runner.shows == "q" and "acting" not in self.skip:
+                runner.run(runner.trial(models.deadline(), 3000))
+            elif not (optimistic or judged_backup):
+                raise InputError("the checks that are left need a q, and the agent shows none")
+            return
+        explores = optimistic and not runner.endless and not self.optimism.finding
+        traps = [] if explores else list(visits.usual_traps(runner))
+        if "termination" in self.also:
+            traps.append(visits.dead_end(runner))
+        if not (optimistic and "backup" in self._found):
+            self._add(visits.leaves_traps(runner, traps))
+        contests = [(models.ALSO[claim], _CLAIMS[claim]) for claim in self.also]
+        if not (judged_backup and runner.shows == "q"):
+            contests += visits.ENDLESS_CONTESTS if runner.endless else visits.CONTESTS
+        for model, choice in contests:
+            if not self.findings:
+                self._add(visits.prefers_the_better(runner, model(), choice))
+        if not (explores or self.findings):
+            self._add(visits.explores_deeply(runner))
+        if not (judged_backup or runner.endless or self.findings):
+            self._add(visits.waits(runner))
 
-    def _hidden_rewards(self, check: optimism.Optimism, learns: bool) -> str | None:
-        """Try the agent with no table, and return the kind of rewards that refutes it, if one does.
-
-        Unless the user says what it claims, an agent may refuse such a problem, or ignore it.
-        """
-        runner, before = self.runner, check.failure
-        if self.claimed:
-            if runner.rewards != "known":
-                check.try_each(trials.hidden_trials(runner, runner.rewards))
-            return None
-        for mode in ("deterministic", "random"):
-            try:
-                check.try_each(trials.hidden_trials(runner, mode))
-                if mode == "deterministic" and learns:
-                    check.follow_bias(mode)
-                if not check.refuted:
-                    self.modes.append(mode)
-                    continue
-                if self._reads_rewards():
-                    return mode
-                check.failure, why = before, "it ignores the rewards that it observes"
-            except Trouble as trouble:
-                why = trouble.detail
-            self.notes.append(f"It was not judged on {mode} rewards with no table: {why}.")
-            break
-        return None
-
-    def _reads_rewards(self) -> bool:
-        model = models.small_rewards(2)
-        trial = self.runner.trial(model, 1000, rewards="deterministic", seed=0, noise=1)
-        other = replace(trial, model=replace(model, rewards=1 - model.rewards))
-        return self.runner.run(trial).rows != self.runner.run(other).rows
-
-    def _explain(self, witness: Trace, hidden: str | None) -> None:
-        """Say what the refutation of optimism, which is the last failure, rests on."""
-        runner = self.runner
+    def _explain(self, witness: Trace, sampled: bool) -> None:
+        """Say what the refutation of optimism rests on."""
+        runner, found = self.runner, self.optimism.finding
+        assert found
         runner.worker.stop()
         episodes = min(len(witness.steps), REPEATED_STEPS) // witness.trial.model.horizon + 1
-        again = runner.run(replace(witness.trial, length=episodes))
-        if not _same(again, witness, 0):
-            self.failures[-1] = replace(self.failures[-1], reproduced=False)
+        if not _same(runner.run(replace(witness.trial, length=episodes), whole=False), witness, 0):
+            found = replace(found, failure=replace(found.failure, reproduced=False))
             self.notes.append(
                 "A new process did not repeat that run, so its script may not either: the agent "
                 "has randomness that is not seeded, or shares state with earlier agents."
@@ -305,52 +317,63 @@ class _Audit:
                 f"It was refuted at δ = {TINY_DELTA:g}, and not at {USUAL_DELTA}. If it is written "
                 "for one δ only, give that with --delta."
             )
-        if hidden:
-            self.notes.append(f"It was refuted with no table of rewards, on {hidden} ones.")
-        if hidden == "random":
-            self._leave_open(
-                ("optimism",),
-                "it is not optimistic on random rewards; say whether it is meant for them, with "
-                "--rewards random, deterministic or known",
-            )
-        fair = replace(trials.fair_fork(runner, runner.deltas[0]), length=30, noise=0)
-        one, other = (runner.run(replace(fair, seed=seed)) for seed in (1, 2))
-        if not hidden and not _same(one, other, 0.01):
-            self._leave_open(
-                ("optimism",),
+        if sampled:
+            found = Finding(replace(found.failure, verdict="undecided"))
+            self._open_because = (
                 "it is not optimistic, but its values are random draws, as in posterior sampling; "
-                "if that is its design, judge it with --skip optimism",
+                "if that is its design, judge it with --skip optimism"
             )
-            if "learning" not in self.skip and not runner.endless:
-                self._check = "learning"
-                self._add(learning.leaves_traps(runner))
+        elif found.diagnosis and len(witness.steps) == 1:
+            found = replace(found, diagnosis=f"{found.diagnosis} It does not start optimistic.")
+        elif found.diagnosis and self.runs["backup"] and "backup" not in self._found:
+            cause = "Its backup showed no fault, so its bonus is too small or its clip too low."
+            found = replace(found, diagnosis=f"{found.diagnosis} {cause}")
+        self.optimism.finding = found
 
-    def conclude(self, failures: Sequence[Failure]) -> tuple[Verdict, str]:
-        steps = f"{self.runner.steps:,} steps"
-        if failures and failures[0].verdict != "valid":
-            first = failures[0]
-            assert first.verdict
-            if first.verdict == "undecided" and self._open_because:
-                return "undecided", self._open_because
-            reason = _REASONS.get((first.check, first.verdict), first.message)
-            if self.runner.endless:
-                reason = reason.replace("q falls below q*", "gain falls below the optimal gain")
-            return first.verdict, reason
-        if self.equal_to:
-            same = "has the q of" if self.shows_q else "takes actions that are best in the q of"
-            return "equal", f"it {same} {self.equal_to} at each of {steps}"
-        deltas = " and ".join(f"{delta:g}" for delta in self.runner.deltas)
-        by_values = self._judges_optimism and not self.runner.endless
-        learns = "learns" if by_values else "learns its way out of the traps"
-        shown = {
-            "optimism": self._judges_optimism
-            and f"is optimistic (at δ = {deltas}, with {_listed(self.modes)} rewards)",
-            "acting": self.shows_q and "acts on its q",
-            "learning": f"{learns} (with {self.runner.rewards} rewards)",
+    def _list_what_passed(self, shown: bool, optimism: bool, backup: bool) -> None:
+        runner = self.runner
+        if not shown:
+            missing = "no gain" if runner.endless else "neither q nor values"
+            self.notes.append(f"It shows {missing}, so it was judged by its actions alone.")
+        deltas = " and ".join(f"{delta:g}" for delta in runner.deltas)
+        checked = {
+            f"is optimistic (at δ = {deltas})": optimism,
+            "backs up rightly": backup and "ring" in self.peers.rounds_to_read,
+            "acts on its q": runner.shows == "q" and "acting" not in self.skip,
+            "learns": "learning" not in self.skip,
         }
-        did = _listed([text for check, text in shown.items() if text and check not in self.skip])
-        unjudged = "" if self._judges_optimism else "; optimism was not judged"
-        return "valid", f"in all {steps} tried, it {did}{unjudged}"
+        self._passed = [text for text, done in checked.items() if done]
+        untried = [f"{text} (--also {claim})" for claim, text in _CLAIMS.items()]
+        untried = [
+            text for claim, text in zip(_CLAIMS, untried, strict=True) if claim not in self.also
+        ]
+        if runner.rewards != "random":
+            untried.insert(0, "random rewards (--rewards random)")
+        if not self.findings and not runner.endless and untried:
+            self.notes.append(f"It was not tried on {_listed(untried, 'or')}.")
+
+    def conclude(self) -> tuple[Verdict, str]:
+        runner, steps = self.runner, f"{self.runner.steps:,} steps"
+        parts = [f for f in self.failures if f.check == "likeness" and f.verdict == "valid"]
+        faults = [f for f in self.failures if f.verdict != "valid"]
+        start = "it parts from the built-in agent; besides, " if parts else ""
+        if first := min(faults, key=lambda f: SEVERITY.index(f.verdict), default=None):
+            if self.cut_short:
+                self.notes.append(f"The audit was not finished: {self.cut_short}.")
+            reason = _REASONS.get((first.check, first.verdict), first.message)
+            if first.verdict == "undecided" and self._open_because:
+                reason = self._open_because
+            elif runner.endless:
+                reason = reason.replace("q falls below q*", "gain falls below the optimal gain")
+            return first.verdict, start + reason
+        if self.cut_short:
+            return "undecided", f"{start}{self.cut_short} after {steps}, which showed no fault"
+        if self._equal_to:
+            same = f"has the {runner.shows} of" if runner.shows else "takes best actions of"
+            return "equal", f"it {same} {self._equal_to} at each of {steps}"
+        did = f"{_listed(self._passed, 'and')}, with {runner.rewards} rewards"
+        unjudged = "" if self._passed[0].startswith("is opt") else "; optimism was not judged"
+        return "valid", f"{start}in all {steps} tried, it {did}{unjudged}"
 
 
 def _same(one: Trace, other: Trace, error: float) -> bool:
@@ -360,16 +383,17 @@ def _same(one: Trace, other: Trace, error: float) -> bool:
     return np.allclose(shown[0], shown[1], rtol=0, atol=error)
 
 
-def _listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+def _listed(words: Sequence[str], joint: str) -> str:
+    return f" {joint} ".join(filter(None, (", ".join(words[:-1]), words[-1])))
 
 
 _CLAIMS = {"termination": "episodes that end early", "staged": "models that differ by step"}
 _REASONS = {
     ("optimism", "invalid"): "its q falls below q* with a probability above δ",
     ("optimism", "undecided"): "it was shown neither to be optimistic nor to be at fault",
+    ("backup", "undecided"): "its backup looks wrong, though no run of its own has proved it",
     ("acting", "invalid"): "it does not act on its own q",
     ("learning", "invalid"): "it stays in a trap",
-    ("learning", "undecided"): "no fault was shown, but it was not seen to learn",
+    ("learning", "undecided"): "it was not seen to learn",
     ("likeness", "undecided"): "the two never parted, but neither has started to learn",
 }

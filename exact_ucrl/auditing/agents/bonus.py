@@ -40,20 +40,11 @@ def read_bonus(trace: Trace) -> tuple[Bonus, ...]:
     return tuple(
         Bonus(n, float(implied[n] - successes[n] / n), float(least[n] - successes[n] / n))
         for n in (10, 100, 1000)
+        if n < len(draws)
     )
 
 
-def late_bonuses(trace: Trace) -> tuple[np.ndarray, np.ndarray]:
-    """Two counts of a fair coin, halfway through the run and at its end, and the bonus at each."""
+def last_bonus(trace: Trace) -> float:
+    """At the end of a run on the fair fork."""
     _, draws, successes, implied = readings(trace, trace.q)
-    n = draws[-1] // 4 * np.array([2, 4])
-    return n, implied[n] - successes[n] / n
-
-
-def crossing_count(trace: Trace, share: float = 1) -> float | None:
-    """Fit a/√n + b/n to the bonus. If a is below that share of what is needed, the count at which
-    the sum would fall short."""
-    n, bonus = late_bonuses(trace)
-    a, b = np.linalg.solve(np.stack([n**-0.5, 1 / n], axis=1), bonus)
-    least = ((upper_limit(n // 2, n, trace.trial.delta) - 0.5) * np.sqrt(n))[-1]
-    return float((b / (least - max(a, 0))) ** 2) if a < share * least else None
+    return float(implied[-1] - successes[-1] / draws[-1])

@@ -10,8 +10,7 @@ import exact_ucrl as eu
 from exact_ucrl.auditing.agents import models, trials
 from exact_ucrl.auditing.agents.play import read_problem
 from exact_ucrl.auditing.agents.runs import Runner, Trace, Trial
-from exact_ucrl.auditing.agents.witness import failure_at, undecided
-from exact_ucrl.auditing.results import Failure
+from exact_ucrl.auditing.agents.witness import Finding, counted, failure_at, undecided
 
 PATIENCE = 20  # times as many episodes, if the built-in agent is still at its clip
 
@@ -54,37 +53,39 @@ def is_built_in(make: Any) -> bool:
     return make is not None and not callable(make) and isinstance(make, eu.agents.Algorithm)
 
 
-def compare(runner: Runner, reference: BuiltIn, error: float) -> Failure | None:
+def compare(runner: Runner, reference: BuiltIn, error: float) -> Finding | None:
     """The shortest history found on which they part. `error` is allowed for each step left."""
-    shortest: Failure | None = None
+    shortest: Finding | None = None
     limit: int | None = None
     for trial in _trials(runner):
         length = None if limit is None else limit // trial.model.horizon + 1
         trace = runner.run(replace(trial, length=length))
         theirs = _replay(reference, trace)
-        if (step := _parting(trace, theirs, error)) is not None and (limit is None or step < limit):
-            shortest, limit = _failure(runner, reference, trace, theirs, step), step
+        if (step := _parting(runner, trace, theirs, error)) is not None and (
+            limit is None or step < limit
+        ):
+            shortest, limit = _finding(runner, reference, trace, theirs, step), step
     if shortest:
         return shortest
     # Two agents that both stay at their clip agree, whatever else they would do.
-    model = models.small_rewards(2) if trace.shows_q else models.deadline()
+    model = models.small_rewards(2) if runner.shows else models.deadline()
     for episodes in (5000, 5000 * PATIENCE):
         trace = runner.run(runner.trial(model, episodes))
         theirs = _replay(reference, trace)
-        if (step := _parting(trace, theirs, error)) is not None:
-            return _failure(runner, reference, trace, theirs, step)
+        if (step := _parting(runner, trace, theirs, error)) is not None:
+            return _finding(runner, reference, trace, theirs, step)
         first = theirs[:: model.horizon].max(axis=1)
         if first[-len(first) // 8 :].max() < first[: len(first) // 8].max() - 0.01:
             return None
     text = f"the q of {reference} has not started to fall after {len(first):,} episodes"
-    return undecided(runner.worker.subject, trace, "likeness", text, "--effort runs longer.")
+    return Finding(undecided(runner, trace, "likeness", text, "--effort runs longer."))
 
 
 def _trials(runner: Runner) -> Iterator[Trial]:
     for horizon in (2, 3):
         yield runner.trial(models.small_rewards(horizon), 1500)
     yield runner.trial(models.full_reward(3), 20)
-    yield from trials.sampled_trials(runner, runner.rewards)
+    yield from trials.sampled_trials(runner)
     yield runner.trial(models.path(), 2500)
     yield runner.trial(models.deadline(), 2500, delta=runner.deltas[-1])
     for shape in ((3, 2, 2), (2, 3, 3)):
@@ -97,42 +98,52 @@ def _replay(reference: BuiltIn, trace: Trace) -> np.ndarray:
     """The built-in agent's q[h, state] at each step of the audited agent's run."""
     agent, horizon = reference.make(trace.trial), trace.trial.model.horizon
     rows = []
-    for step, (state, action, reward, following) in enumerate(trace.steps):
-        agent.act(state)
-        rows.append(agent.q[step % horizon, state].tolist())
-        agent.observe(state, action, reward, following)
+    for step, (state, action, reward, next_state) in enumerate(trace.steps.tolist()):
+        agent.act(int(state))
+        rows.append(agent.q[step % horizon, int(state)].tolist())
+        agent.observe(int(state), int(action), reward, int(next_state))
         if step % horizon == horizon - 1:
             agent.end_episode()
     return np.array(rows)
 
 
-def _parting(trace: Trace, theirs: np.ndarray, error: float) -> int | None:
+def _parting(runner: Runner, trace: Trace, theirs: np.ndarray, error: float) -> int | None:
     allowed = error * trace.trial.model.horizon
-    if trace.shows_q:
+    if runner.shows == "values":
+        theirs = theirs.max(axis=1, keepdims=True)
+    if runner.shows:
         parted = ~np.isclose(trace.q, theirs, rtol=error, atol=allowed).all(axis=1)
     else:
         parted = theirs[np.arange(len(theirs)), trace.actions] < theirs.max(axis=1) - allowed
     return int(parted.argmax()) if parted.any() else None
 
 
-def _failure(
+def _finding(
     runner: Runner, reference: BuiltIn, trace: Trace, theirs: np.ndarray, step: int
-) -> Failure:
-    def shown(row: np.ndarray) -> str:
-        return f"[{', '.join(f'{value:.10g}' for value in row)}]"
-
-    ours = f"q{trace.entry(step)} = {shown(trace.q[step])}"
-    if not trace.shows_q:
-        ours = f"it takes action {trace.actions[step]} in state {trace.states[step]}"
-    return failure_at(
-        runner.worker.subject,
+) -> Finding:
+    row, ours, action = theirs[step], trace.q[step], int(trace.actions[step])
+    if runner.shows:
+        action = int((np.abs(ours - row) if runner.shows == "q" else row).argmax())
+        entry = (*trace.entry(step), action)
+        text = (
+            f"{runner.name(entry)} is {ours[action]:.10g} {counted(trace, entry, step)}, where "
+            f"{reference} has {row[action]:.10g}"
+        )
+    else:
+        text = (
+            f"action {action} is taken in state {trace.states[step]}, where {reference} has "
+            f"{runner.name(trace.entry(step))} = [{', '.join(f'{value:.10g}' for value in row)}]"
+        )
+    failure = failure_at(
+        runner,
         trace,
         step,
         "likeness",
-        f"{trace.moment(step)}, {ours}, where {reference} has {shown(theirs[step])}",
+        f"{trace.moment(step)}, {text}",
         "valid",
-        beside=(str(reference), theirs[step].tolist()),
-        expected=theirs[step].tolist(),
-        received=trace.q[step].tolist() if trace.shows_q else int(trace.actions[step]),
+        beside=(str(reference), row.tolist()),
+        expected=row.tolist(),
+        received=ours.tolist() if runner.shows else action,
         evidence=("This is the shortest history found on which they part.",),
     )
+    return Finding(failure, f"It parts from {reference}: {text}.")

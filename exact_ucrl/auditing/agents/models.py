@@ -1,12 +1,19 @@
 """Small models built to expose an agent. Rewards are in [0, 1]."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from exact_ucrl.auditing.functions.kinds import Rng
-from exact_ucrl.auditing.functions.textbook import gain_less_gaps, optimal_values
+from exact_ucrl.core.errors import InputError
+
+if TYPE_CHECKING:
+    from exact_ucrl.models.mdp import MDP
+
+LARGEST = 10**6  # probabilities in a user's model
+MOST_SWEEPS = 100_000
 
 Outcome = tuple[float, int]  # a reward and a successor
 
@@ -18,6 +25,9 @@ class Model:
     Each pair in `coin` has one of the two `outcomes`, a failure or a success, by one shared coin.
     The tables of a staged model have an axis of steps in front. An episode terminates in the state
     `end`. An `endless` model has no episodes, and its `horizon` of 1 makes each step a unit.
+
+    A scripted model leaves nothing to chance: a pair goes round its list `successors[s][a]`. If
+    `fed` is given, the actions go round `fed[s]` likewise, whatever the agent has chosen.
     """
 
     name: str
@@ -29,6 +39,28 @@ class Model:
     outcomes: tuple[Outcome, ...] = ()
     end: int | None = None
     endless: bool = False
+    successors: Sequence[Sequence[Sequence[int]]] = ()
+    fed: Sequence[Sequence[int]] = ()
+
+    @classmethod
+    def of(cls, mdp: "MDP", name: str, endless: bool) -> "Model":
+        """A user's model, with its rewards mapped onto [0, 1]. Its possible starts take turns."""
+        if mdp.rewards.size * mdp.states > LARGEST:
+            raise InputError(
+                f"{name} has over {LARGEST:,} probabilities; the audit's models are dense"
+            )
+        if not mdp.available.all():
+            state, action = np.argwhere(~mdp.available)[0]
+            raise InputError(f"in {name}, state {state} lacks action {action}; the audit needs all")
+        if mdp.terminal_values is not None and mdp.terminal_values.any():
+            raise InputError(f"{name} has terminal values, of which an agent is not told")
+        if endless and mdp.staged:
+            raise InputError(f"{name} differs by step, and the agent has no horizon")
+        low, high = mdp.reward_range
+        transitions = mdp.rows.dense().reshape(*mdp.rewards.shape, mdp.states)
+        starts, horizon = tuple(np.flatnonzero(mdp.start).tolist()), 1 if endless else mdp.horizon
+        rewards = (mdp.rewards - low) / (high - low)
+        return cls(name, transitions, rewards, horizon, starts, endless=endless)
 
     @property
     def staged(self) -> bool:
@@ -36,10 +68,25 @@ class Model:
 
     @cached_property
     def q(self) -> np.ndarray:
-        """q*[h, s, a]. With no horizon, it is the optimal gain less the action's gap."""
+        """q*[h, s, a], by loops that a reader can redo and that no planner shares."""
         if self.endless:
-            return gain_less_gaps(self.transitions, self.rewards)[None]
-        return optimal_values(self.transitions, self.rewards, self.horizon)[1]
+            return self._gain_less_gaps()[None]
+        q = np.zeros((self.horizon, *self.rewards.shape[-2:])) + self.rewards
+        for step in reversed(range(self.horizon - 1)):
+            rows = self.transitions[step] if self.staged else self.transitions
+            q[step] += rows @ q[step + 1].max(axis=1)
+        return q
+
+    def _gain_less_gaps(self) -> np.ndarray:
+        """With no horizon, q* stands for the optimal gain less what each action loses."""
+        bias = np.zeros(len(self.rewards))
+        for _ in range(MOST_SWEEPS):
+            advantages = self.rewards + self.transitions @ bias - bias[:, None]
+            gains = advantages.max(axis=1)
+            if np.ptp(gains) < 1e-9:
+                return advantages
+            bias += (gains - gains[0]) / 2  # half steps, so that a period does no harm
+        raise InputError(f"the states of {self.name} were not found to have one optimal gain")
 
     def with_success(self, p: float) -> "Model":
         """The same model with a coin that succeeds with probability p."""
@@ -74,6 +121,21 @@ class Model:
 def _sure(name: str, successors: object, rewards: object, horizon: int) -> Model:
     table = np.array(rewards, float)
     return Model(name, np.eye(table.shape[-2])[np.array(successors)], table, horizon)
+
+
+def scripted(
+    name: str,
+    successors: Sequence[Sequence[Sequence[int]]],
+    rewards: object,
+    horizon: int,
+    starts: tuple[int, ...],
+    fed: Sequence[Sequence[int]] = (),
+) -> Model:
+    """The model whose probabilities are the frequencies in `successors`."""
+    places = np.eye(len(successors))
+    transitions = np.array([[places[list(row)].mean(axis=0) for row in by] for by in successors])
+    table = np.array(rewards, float)
+    return Model(name, transitions, table, horizon, starts, successors=successors, fed=fed)
 
 
 def full_reward(horizon: int) -> Model:
@@ -136,9 +198,17 @@ def path() -> Model:
     return _sure("path", successors, [[0, 1], [0, 0], [1, 0], [0, 1]], 3)
 
 
-def stairs(base: float) -> Model:
-    """Two sure steps, whose rewards are well below any clip. They lead to a lower state."""
-    return replace(_sure("stairs", [[0], [0]], [[base + 0.25], [base]], 2), starts=(1,))
+def swap() -> Model:
+    """One action. A state that pays 0 and one that pays 1 lead to each other, and a third state,
+    which pays 1, leads to itself."""
+    return replace(_sure("swap", [[1], [0], [2]], [[0], [1], [1]], 2), starts=(0, 1, 2))
+
+
+def now_or_later(now: float, later: float) -> Model:
+    """Action 0 pays `now` and then nothing. Action 1 pays nothing, and leads to a state whose
+    middle action pays `later`; a third action is worse than both."""
+    successors, rewards = [[1, 2, 1], [1] * 3, [2] * 3], [[now, 0, 0], [0] * 3, [0, later, 0]]
+    return _sure("now-or-later", successors, rewards, 2)
 
 
 def small_rewards(horizon: int) -> Model:
@@ -198,7 +268,9 @@ def switch() -> Model:
 ALSO = {"termination": cliff, "staged": switch}
 
 
-def random_model(rng: Rng, states: int, actions: int, horizon: int, draws: int) -> Model:
+def random_model(
+    rng: np.random.Generator, states: int, actions: int, horizon: int, draws: int
+) -> Model:
     """Rows in multiples of 1/`draws`, and every state as a start."""
     transitions = rng.multinomial(draws, np.full(states, 1 / states), (states, actions)) / draws
     rewards = rng.choice([0, 0, 0.25, 0.5, 0.75, 1, 1], (states, actions))

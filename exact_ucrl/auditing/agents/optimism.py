@@ -21,17 +21,16 @@ from itertools import repeat
 
 import numpy as np
 
-from exact_ucrl.auditing.agents import bonus, models, trend
+from exact_ucrl.auditing.agents import bonus, models
 from exact_ucrl.auditing.agents.runs import Runner, Trace, Trial
-from exact_ucrl.auditing.agents.witness import failure_at, undecided
+from exact_ucrl.auditing.agents.witness import Finding, counted, failure_at, undecided
 from exact_ucrl.auditing.coverage.crossing import Crossing, FewSuccesses
-from exact_ucrl.auditing.results import Failure
 
 FALSE_ACCUSATION = 5e-7  # over all tests of one audit; the traps have as much again
 TEST_STEPS = 50_000  # for one test
 ALL_TEST_STEPS = 80_000  # for all tests at one δ
-LONGEST_FORK = 40_000  # episodes
-LONGEST_FULL_REWARD = 12_000  # episodes of 25 steps
+FORK_LENGTHS = tuple(2**k for k in range(9, 17))
+STEEP = 0.6  # when a count doubles, a bonus of order 1/√n falls to 0.71, and one of 1/n to 0.5
 _ONE_MODEL = (
     "Its value at the start of an episode was not shown to fall below v*. That is all that is "
     "promised by an agent that plans with one model, as the lecture's UCRL does."
@@ -49,7 +48,7 @@ class Suspicion:
 
 
 class Optimism:
-    """Examines traces. `failure` is the first that was proved, or else the first left open."""
+    """Examines traces. `finding` is the first that was proved, or else the first left open."""
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
@@ -57,82 +56,48 @@ class Optimism:
         self._first_values_only = runner.endless
         self.witness: Trace | None = None
         self._steps_left = dict.fromkeys(runner.deltas, ALL_TEST_STEPS * runner.effort)
-        self.failure: Failure | None = None
+        self.finding: Finding | None = None
 
     @property
     def refuted(self) -> bool:
-        return self.failure is not None and self.failure.verdict == "invalid"
+        return self.finding is not None and self.finding.proved
 
     def try_each(self, trials: Iterable[Trial]) -> None:
+        """A run with no scripted draws stops at its first q below q*."""
         for trial in trials:
             if not self.refuted:
-                self.examine(self._runner.run(trial))
+                margin = None if len(trial.draws) else self._margin(trial)
+                stopping = trial if self._first_values_only else replace(trial, margin=margin)
+                self.examine(self._runner.run(stopping, whole=False))
 
     def examine(self, trace: Trace) -> None:
         first_values = self._first_values_only
         for suspicion in self._suspicions(trace):
             if self.refuted:
                 return
+            before = self.finding
+            if suspicion.seen and not before:  # in case the audit is cut short during the test
+                self.finding = self._finding(*suspicion.seen, False, 1, ("It was not repeated.",))
             found = self._test(suspicion)
-            if found and (not self.failure or found.verdict == "invalid"):
-                self.failure = found
+            self.finding = found if self.witness or not before else before
             if self._first_values_only != first_values:
                 return self.examine(trace)
 
-    def follow_the_bonus(self, trace: Trace) -> None:
-        """A bonus of order 1/n is ample at first. Run on to where it would be too small."""
-        runner = self._runner
-
-        def run_on(episodes: int) -> Trace:
-            trial = runner.scripted(models.fork(2, 0), 0.5, episodes, delta=trace.trial.delta)
-            self.examine(longer := runner.run(trial))
-            return longer
-
-        # Near its clip, which is 1.5 above the estimate, q says nothing of the bonus's order.
-        if not self.refuted and bonus.late_bonuses(trace)[1][0] > 1.2:
-            trace = run_on(8000)
-        if self.refuted or (needed := bonus.crossing_count(trace)) is None:
-            return
-        trace = run_on(int(min(max(3 * needed / runner.effort, 3000), LONGEST_FORK)))
-        if needed := bonus.crossing_count(trace, share=0.5):
-            text = f"its bonus falls faster than 1/√n, and may be too small by {needed:.0e} visits"
-            self._leave_open(trend.Trend(trace, text, "A missing square root does this."))
-
-    def follow_trends(self, learns: bool) -> None:
-        runner = self._runner
-        if self.refuted:
-            return
-        # Evenly spread draws would not show an agent that forgets.
-        self.examine(coin := runner.run(runner.trial(models.fork(2, 0.5), 8000)))
-        if not learns:
-            return
-        rewards = "known" if runner.rewards == "known" else "deterministic"
-        self.follow_bias(rewards)
-        if not self.failure:
-            self._leave_open(
-                trend.forgetting(coin)
-                or trend.soft_maximum(runner, rewards)
-                or trend.rare_outcome(runner, rewards)
-            )
-
-    def follow_bias(self, rewards: str) -> None:
-        """If q is heading below q*, run on where a bias is largest beside the bonus: with one pair,
-        the full reward and a long horizon. At a tiny δ a single run can refute it."""
-        runner = self._runner
-        found = None if self.failure else trend.bias(runner, rewards)
-        if found and found.bias:
-            model, delta = models.full_reward(25), runner.deltas[-1]
-            trial = runner.trial(model, LONGEST_FULL_REWARD, delta=delta, rewards=rewards)
-            if (failure := self._test(Suspicion(trial))) and failure.verdict == "invalid":
-                seen = f"On a model of two steps, {found.text}. {found.causes}"
-                self.failure = replace(failure, evidence=(*failure.evidence, seen))
-        self._leave_open(found)
-
-    def _leave_open(self, found: trend.Trend | None) -> None:
-        if found and not self.failure:
-            advice = f"That is read off a trend, and is no proof. {found.causes}"
-            subject = self._runner.worker.subject
-            self.failure = undecided(subject, found.trace, found.check, found.text, advice)
+    def follow_the_bonus(self) -> None:
+        """A bonus of order 1/n is ample at first. Run on for as long as it falls like one."""
+        runner, earlier = self._runner, 0.0
+        trial = runner.scripted(models.fork(2, 0), 0.5, FORK_LENGTHS[-1], delta=runner.deltas[-1])
+        for trace in runner.run_on(trial, [n * runner.effort + 1 for n in FORK_LENGTHS[:-1]]):
+            now = bonus.last_bonus(trace)
+            steep = not earlier or now < STEEP * earlier
+            if not steep or next(self._unlucky_counts(trace), None):
+                break
+            earlier = now
+        self.examine(trace)
+        if steep and not self.finding:
+            text = f"its bonus still falls faster than 1/√n after {len(trace.steps) // 2:,} visits"
+            advice = "It will then be too small in the end. A missing square root does this."
+            self.finding = Finding(undecided(runner, trace, "optimism", text, advice))
 
     def _margin(self, trial: Trial) -> float:
         return self._runner.error * trial.model.horizon
@@ -194,7 +159,7 @@ class Optimism:
             seen = replace(trace, trial=replace(trial, model=model)), int(steps[best])
             yield Suspicion(replace(trial, model=model, draws=(), length=length), event, seen)
 
-    def _test(self, suspicion: Suspicion) -> Failure | None:
+    def _test(self, suspicion: Suspicion) -> Finding | None:
         runner, event = self._runner, suspicion.event
         margin = None if self._first_values_only else self._margin(suspicion.trial)
         trial = replace(suspicion.trial, seed=None, noise=None, margin=margin)
@@ -210,7 +175,7 @@ class Optimism:
             patience = 3 if runs == len(failed) else 1
             if allowed >= 1 or runner.steps - first_step + runs >= patience * budget:
                 break
-            trace = runner.run(replace(trial, draws=draws))
+            trace = runner.run(replace(trial, draws=draws), whole=False)
             runs += 1
             if (step := self._first_below(trace)) is not None:
                 failed.append((trace, step))
@@ -219,43 +184,47 @@ class Optimism:
                 break
         self._steps_left[trial.delta] -= runner.steps - first_step
 
-        given = (
-            f", each with draws from an event of probability {event.probability:.3g}"
-            if event
-            else ""
-        )
-        tally = f"It fell below q* in {len(failed)} of {runs} new run{'s' * (runs != 1)}{given}."
+        tally = f"It fell below q* in {len(failed)} of {runs} new {'run' if runs == 1 else 'runs'}"
+        if event:
+            tally += f", each with draws from an event of probability {event.probability:.3g}"
         limit = f"At δ = {trial.delta:g}, a valid agent does so in at most {allowed:.3g} of them"
         if ratios.mean() >= needed:
             bound = _rounded_up(1 / ratios.mean())
             chance = f"{limit}, and gives such a tally with probability below {bound}."
             trace, step = min(failed, key=lambda one: one[1])
-            found = self._failure(trace, step, True, len(failed), (tally, chance))
             if not self._first_values_only and all(
                 self._may_plan_with_one_model(run) for run, _ in failed
             ):
                 self._first_values_only = True
-                return replace(found, verdict="undecided", evidence=(*found.evidence, _ONE_MODEL))
+                return self._finding(
+                    trace, step, False, len(failed), (f"{tally}.", chance, _ONE_MODEL)
+                )
             self.witness = trace
-            return found
+            return self._finding(trace, step, True, len(failed), (f"{tally}.", chance))
         if seen := suspicion.seen or (ratios.mean() > 1 and failed and failed[0]):
-            return self._failure(
-                *seen, False, 1 + len(failed), (tally, f"{limit}, so this may be chance.")
+            return self._finding(
+                *seen, False, 1 + len(failed), (f"{tally}.", f"{limit}, so this may be chance.")
             )
         return None
 
-    def _failure(
+    def _finding(
         self, trace: Trace, step: int, proved: bool, count: int, evidence: tuple[str, ...]
-    ) -> Failure:
-        if self._runner.endless:
+    ) -> Finding:
+        runner, diagnosis = self._runner, None
+        if runner.endless:
             given, optimal = trace.gains[step], float(trace.optimal[step].max())
             text = f"its gain of {given:.6g} is below the optimal {optimal:.6g}"
         else:
             action = int((trace.optimal[step] - trace.q[step]).argmax())
             given, optimal = float(trace.q[step, action]), float(trace.optimal[step, action])
-            text = f"q{trace.entry(step, action)} = {given:.6g} is below q* = {optimal:.6g}"
-        return failure_at(
-            self._runner.worker.subject,
+            entry, best = (*trace.entry(step), action), "q*" if runner.shows == "q" else "v*"
+            text = f"{runner.name(entry)} = {given:.6g} is below {best} = {optimal:.6g}"
+            diagnosis = (
+                f"{runner.name(entry)} is {given:.6g} {counted(trace, entry, step)}, where {best} "
+                f"is {optimal:.6g}."
+            )
+        failure = failure_at(
+            runner,
             trace,
             step,
             "optimism",
@@ -268,6 +237,7 @@ class Optimism:
             count=count,
             reproduced=proved or count > 1,
         )
+        return Finding(failure, diagnosis)
 
 
 def _short_decimal(number: float, leeway: float) -> float:

@@ -1,9 +1,13 @@
 """Drive one agent through one trial: beside a Python agent, or across the pipe to a program."""
 
+import inspect
 import json
 import random
+import time
 from bisect import bisect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import cycle
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,14 +16,16 @@ import numpy as np
 from exact_ucrl.auditing.process.answers import Malformed, describe
 
 Request = dict[str, Any]
+OWNS_ITS_LOOP = "if it is a train(env) that runs its own loop, give --loop (agents.from_loop)"
+_LOOP_ERRORS = {"LoopError": "input", "LoopEnded": "ended"}  # by name: their package loads numba
 
 
 class Refused(Exception):
     """A program answered with an error."""
 
 
-class NoAction(Exception):
-    """`act` returned something that is not an action."""
+class Stop(Exception):
+    """The run ends here: (the check that failed or else None, what happened)."""
 
 
 def read_problem(fields: Request) -> SimpleNamespace:
@@ -32,75 +38,168 @@ def read_problem(fields: Request) -> SimpleNamespace:
     return problem
 
 
-def play(
-    make: Callable[[Request], Any],
-    request: Request,
-    still_working: Callable[[], None],
-    errors: type[BaseException],
-) -> dict[str, Any]:
-    """The steps of a run, each with q[h, state] as it stood after `act`, and how the run ended.
+class Game:
+    """One agent on one trial (see `Trial.request`), which `play` continues as often as is asked.
 
-    The pairs in `coin` take their outcomes from its `draws` while these last. The run ends early
-    at a q below `floor`, or in the state `goal`. An episode that terminates is filled up with steps
-    that the agent never sees. Exceptions of the class `errors` are the agent's.
+    Exceptions of the class `errors` are the agent's.
     """
-    fields = request["problem"]
-    horizon, actions, ends = fields["horizon"], fields["actions"], fields["ends"]
-    means, starts, floor, coin = (request[x] for x in ("means", "starts", "floor", "coin"))
-    edges = np.cumsum(request["transitions"], axis=-1)[..., :-1].tolist()
-    draws = iter(coin["draws"])
-    uniform = random.Random(request["noise"]).random
-    steps: list[tuple[int, int, float, int]] = []
-    rows: list[Any] = []
-    gains: list[float | None] = []
-    result: dict[str, Any] = {"steps": steps, "q": rows, "gains": gains}
-    state = starts[0]
-    try:
-        agent = make(fields)
-        if horizon and hasattr(agent, "observe") and not hasattr(agent, "end_episode"):
-            raise Malformed("it has no end_episode; if it has no horizon, give --no-horizon")
-        for episode in range(request["length"]):
-            state = starts[episode % len(starts)] if horizon else state
-            for step in range(horizon or 1):
-                if ends[state]:
-                    steps.append((state, 0, 0.0, state))
-                    rows.append(None)
-                    continue
-                still_working()
-                action = _action(agent.act(state), actions)
-                q = getattr(agent, "q", None)
-                row = None if q is None else _row(q, fields, step, state, check=not any(rows[-1:]))
-                if request["columns"] and row:
-                    rows.append(np.asarray(q)[:horizon, state].tolist())
-                else:
-                    rows.append(row)
-                if not horizon:
-                    gains.append(_gain(getattr(agent, "gain", None)))
-                stage = step % len(means)
-                reward = means[stage][state][action]
-                following = bisect(edges[stage][state][action], uniform())
-                if request["random_rewards"]:
-                    reward = float(uniform() < reward)
-                if [state, action] in coin["pairs"] and (draw := next(draws, None)) is not None:
-                    reward, following = coin["outcomes"][draw]
-                steps.append((state, action, reward, following))
-                if state == request["goal"] or (
-                    floor and row and any(map(float.__lt__, row, floor[step][state]))
-                ):
-                    return result
-                still_working()
-                agent.observe(state, action, reward, following, ends[following])
-                state = following
-            if horizon:
-                agent.end_episode()
-    except Malformed as error:
-        result |= {"trouble": "shape", "detail": str(error)}
-    except NoAction as error:
-        result |= {"trouble": "acting", "detail": str(error)}
-    except errors as error:
-        detail = str(error) if isinstance(error, Refused) else describe(error)
-        result |= {"trouble": "exception", "detail": detail[:500]}
-    return result | {"state": state}
+
+    def __init__(
+        self,
+        make: Callable[[Request], Any],
+        trial: Request,
+        still_working: Callable[[], None],
+        errors: type[BaseException],
+    ) -> None:
+        self._make, self._trial, self._problem = make, trial, trial["problem"]
+        self._still_working, self._errors = still_working, errors
+        self._agent: Any = None
+        self._shows: str | None = None
+        self._episodes, self._state = 0, trial["starts"][0]
+        self._edges = np.cumsum(trial["transitions"], axis=-1)[..., :-1].tolist()
+        self._draws = iter(trial["coin"]["draws"])
+        self._uniform = random.Random(trial["noise"]).random
+        # Each step has its own turn in each cycle, so that counts by step are exact too.
+        steps = range(self._problem["horizon"] or 1)
+        self._fed = [list(map(cycle, trial["fed"])) for _ in steps]
+        self._successors: list[list[list[Iterator[int]]]] = [
+            [list(map(cycle, by_action)) for by_action in trial["successors"]] for _ in steps
+        ]
+
+    def play(self, episodes: int, seconds: float) -> dict[str, Any]:
+        """Go on until that many episodes are played, and return what is new.
+
+        `steps` has four numbers for each step, and `rows` has q[h, state] as it stood after `act`.
+        A trial with `successors` has no rows, but the whole `table` at the last episode's start.
+        """
+        result: dict[str, Any] = {"steps": [], "rows": [], "gains": []}
+        deadline = time.monotonic() + seconds
+        try:
+            if self._agent is None:
+                self._agent = _checked_agent(self._make(self._problem), self._problem)
+            while self._episodes < episodes:
+                self._episodes += 1
+                self._play_episode(result, deadline, last=self._episodes == episodes)
+        except Stop as stop:
+            result["trouble"], result["detail"] = stop.args
+        except Malformed as error:
+            result |= {"trouble": "shape", "detail": str(error)}
+        except self._errors as error:
+            detail = str(error) if isinstance(error, Refused) else describe(error)
+            kind = _LOOP_ERRORS.get(type(error).__name__, "exception")
+            result |= {
+                "trouble": kind,
+                "detail": (detail if kind == "exception" else str(error))[:500],
+            }
+        own = bool(getattr(self._agent, "own_actions_only", False))
+        made = self._agent is not None
+        return result | {"state": self._state, "shows": self._shows, "own": own, "made": made}
+
+    def close(self) -> None:
+        """An agent that owns its loop is still waiting in it."""
+        if getattr(self._agent, "own_actions_only", False):
+            with suppress(Exception):
+                self._agent.close()
+
+    def _play_episode(self, result: dict[str, Any], deadline: float, last: bool) -> None:
+        """An episode that terminates is filled up with steps that the agent never sees."""
+        agent, trial, steps = self._agent, self._trial, result["steps"]
+        horizon, actions, ends = (self._problem[name] for name in ("horizon", "actions", "ends"))
+        floor, starts = trial["floor"], trial["starts"]
+        if horizon:
+            self._state = starts[(self._episodes - 1) % len(starts)]
+        for step in range(horizon or 1):
+            state = self._state
+            if ends[state]:
+                steps += (state, 0, 0.0, state)
+                result["rows"].append(None)
+                continue
+            if time.monotonic() > deadline:
+                raise Stop("time", "")
+            self._still_working()
+            action, row = _action(agent.act(state), actions), None
+            if not trial["successors"]:
+                row = self._row(step, state)
+                result["rows"].append(self._column(state) if trial["columns"] and row else row)
+            elif last and step == 0:
+                result["table"] = [self._column(s) for s in range(self._problem["states"])]
+            if not horizon:
+                result["gains"].append(_gain(getattr(agent, "gain", None)))
+            if trial["fed"]:
+                action = next(self._fed[step][state])
+            reward, next_state = self._outcome(step, state, action)
+            steps += (state, action, reward, next_state)
+            too_low = floor and row and any(map(float.__lt__, row, floor[step][state]))
+            if too_low or state == trial["goal"]:
+                raise Stop(None, "")
+            self._still_working()
+            agent.observe(state, action, reward, next_state, ends[next_state])
+            self._state = next_state
+        if horizon:
+            agent.end_episode()
+
+    def _outcome(self, step: int, state: int, action: int) -> tuple[float, int]:
+        trial, stage = self._trial, step % len(self._edges)
+        reward, coin = trial["means"][stage][state][action], trial["coin"]
+        if trial["successors"]:
+            return reward, next(self._successors[step][state][action])
+        if [state, action] in coin["pairs"] and (draw := next(self._draws, None)) is not None:
+            return coin["outcomes"][draw]
+        if trial["random_rewards"]:
+            reward = float(self._uniform() < reward)
+        return reward, bisect(self._edges[stage][state][action], self._uniform())
+
+    def _column(self, state: int) -> list[list[float] | None]:
+        return [self._row(step, state) for step in range(self._problem["horizon"])]
+
+    def _row(self, step: int, state: int) -> list[float] | None:
+        """q[step, state]. If the agent shows only `values`, they stand for every action."""
+        problem, q = self._problem, getattr(self._agent, "q", None)
+        try:
+            if q is not None:
+                if self._shows != "q":
+                    _check_q(q, problem)
+                    self._shows = "q"
+                row = q[step][state] if problem["horizon"] else q[state]
+                return np.asarray(row, float).reshape(problem["actions"]).tolist()
+            values = getattr(self._agent, "values", None)
+            if values is not None and (self._shows or _has_steps(np.shape(values), 2, problem)):
+                self._shows = "values"
+                return [float(values[step][state])] * problem["actions"]
+        except (TypeError, ValueError, LookupError) as error:
+            raise Malformed(f"q is no table of numbers: {error}"[:200]) from None
+        return None
+
+
+def _checked_agent(agent: Any, problem: Request) -> Any:
+    if not (hasattr(agent, "act") and hasattr(agent, "observe")):
+        raise Malformed(f"it returns {agent!r:.40}, which has no act and observe; {OWNS_ITS_LOOP}")
+    if problem["horizon"] and not hasattr(agent, "end_episode"):
+        raise Malformed("it has no end_episode; if it has no horizon, give --no-horizon")
+    return agent
+
+
+def _has_steps(shape: tuple[int, ...], axes: int, problem: Request) -> bool:
+    """An agent may keep a row for step H, and states of its own after the model's."""
+    if len(shape) != axes or not problem["horizon"]:
+        return False
+    return shape[0] - problem["horizon"] in (0, 1) and shape[1] >= problem["states"]
+
+
+def _check_q(q: Any, problem: Request) -> None:
+    shape, sizes = np.shape(q), (problem["states"], problem["actions"])
+    if (horizon := problem["horizon"]) is None:
+        if shape != sizes:
+            raise Malformed(f"q has shape {shape}, not (S, A) = {sizes}")
+        return
+    if not _has_steps(shape, 3, problem) or shape[2] != sizes[1]:
+        raise Malformed(f"q has shape {shape}, not (H, S, A) = {horizon, *sizes}")
+    first, last = np.max(q[0]), np.max(q[-1])
+    if first < horizon <= last < np.inf and not problem["staged"]:
+        raise Malformed(
+            f"q starts at {first:g} in q[0] and at {last:g} in q[{shape[0] - 1}], as if its first "
+            "axis were the steps to go: index it by the step, from h = 0"
+        )
 
 
 def _gain(gain: Any) -> float | None:
@@ -111,45 +210,50 @@ def _gain(gain: Any) -> float | None:
 
 
 def _action(answer: Any, actions: int) -> int:
-    if type(answer) is not int and hasattr(answer, "__array__"):
-        array = np.asarray(answer)
-        answer = array.item() if array.size == 1 else answer
+    if not isinstance(answer, int) and hasattr(answer, "item") and np.size(answer) == 1:
+        answer = answer.item()
+    elif hasattr(answer, "__array__") and (array := np.asarray(answer)).size == 1:
+        answer = array.item()
     if not (isinstance(answer, int | float) and answer in range(actions)):
-        raise NoAction(f"act returned {answer!r:.60}, which is no action from 0 to {actions - 1}")
+        raise Stop("acting", f"act returned {answer!r:.60}, not an action from 0 to {actions - 1}")
     return int(answer)
-
-
-def _row(q: Any, fields: Request, step: int, state: int, check: bool) -> list[float]:
-    horizon, states, actions = fields["horizon"], fields["states"], fields["actions"]
-    try:
-        if horizon is None:
-            if check and np.shape(q) != (states, actions):
-                raise Malformed(f"q has shape {np.shape(q)}, not (S, A) = {states, actions}")
-            return np.asarray(q[state], float).tolist()
-        # An agent may keep a row for step H, and states of its own after the model's.
-        if check:
-            shape = np.shape(q)
-            fits = len(shape) == 3 and shape[0] in (horizon, horizon + 1) and shape[1] >= states
-            if not fits or shape[2] != actions:
-                raise Malformed(f"q has shape {shape}, not (H, S, A) = {horizon, states, actions}")
-            if shape[0] > horizon and not np.any(q[0]) and np.any(q[horizon]):
-                raise Malformed("q[0] is all 0 and q[H] is not: index q by the step, from h = 0")
-        row = np.asarray(q[step][state], float)
-        return row.reshape(actions).tolist()
-    except (TypeError, ValueError, LookupError) as error:
-        raise Malformed(f"q is no table of numbers: {error}"[:200]) from None
 
 
 class AgentServer:
     """Plays each trial in the process of a Python agent, where a step costs no round trip."""
 
     def __init__(self, make: Callable[[Any], Any], still_working: Callable[[], None]) -> None:
-        self._make = lambda fields: make(read_problem(fields))
-        self._still_working = still_working
+        self._make, self._still_working = make, still_working
+        self._game: Game | None = None
 
     def answer(self, line: bytes) -> str:
         request = json.loads(line)
-        # So that an agent that draws from the global generators can be replayed too.
-        random.seed(request["problem"]["seed"])
-        np.random.seed(request["problem"]["seed"])
-        return json.dumps(play(self._make, request, self._still_working, BaseException))
+        if trial := request["trial"]:
+            if self._game:
+                self._game.close()
+            # So that an agent that draws from the global generators can be replayed too.
+            random.seed(trial["problem"]["seed"])
+            np.random.seed(trial["problem"]["seed"])
+            self._game = Game(self._new_agent, trial, self._still_working, BaseException)
+        assert self._game
+        return json.dumps(self._game.play(request["episodes"], request["seconds"]))
+
+    def _new_agent(self, fields: Request) -> Any:
+        problem = read_problem(fields)
+        try:
+            return self._make(problem)
+        except Exception as error:
+            if isinstance(error, AttributeError) and error.obj is problem:
+                text = f"it asks its argument for `{error.name}`, which a problem does not have"
+            elif "env" in _parameters(self._make):
+                text = "it takes an `env`, where the audit gives a problem"
+            else:
+                raise
+            raise Malformed(f"{text}; {OWNS_ITS_LOOP}") from None
+
+
+def _parameters(function: Callable[..., Any]) -> list[str]:
+    try:
+        return list(inspect.signature(function).parameters)
+    except (TypeError, ValueError):
+        return []

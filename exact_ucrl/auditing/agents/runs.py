@@ -1,20 +1,21 @@
 """A trial, what an agent did in it, and the runner that goes from one to the other."""
 
 import json
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from exact_ucrl.auditing.agents.models import Model
-from exact_ucrl.auditing.agents.play import Refused, Request, play
+from exact_ucrl.auditing.agents.play import Game, Refused, Request
 from exact_ucrl.auditing.agents.program import ProgramAgent
-from exact_ucrl.auditing.functions.kinds import Rng
 from exact_ucrl.auditing.process.answers import Reply
 from exact_ucrl.auditing.process.subject import Command
 from exact_ucrl.auditing.process.worker import Pipe, Worker
+from exact_ucrl.core.errors import InputError
 
 USUAL_DELTA = 0.05
 
@@ -25,7 +26,8 @@ class Trial:
 
     `rewards` is "known", or else the table is hidden and they are "deterministic" or "random".
     The model's coin gives the `draws` first. The run stops at the first q below q* by more than
-    `margin`, and in the state `goal`, if these are given.
+    `margin`, and in the state `goal`, if these are given. With `columns`, each row of the trace is
+    all of q[:, state].
     """
 
     model: Model
@@ -36,6 +38,7 @@ class Trial:
     length: int | None = None
     margin: float | None = None
     goal: int | None = None
+    columns: bool = False
     seed: int | None = None  # the agent's; a new one if None
     noise: int | None = None  # the model's; likewise
 
@@ -55,7 +58,7 @@ class Trial:
             "ends": [state == model.end for state in range(states)],
         }
 
-    def request(self, columns: bool) -> Request:
+    def request(self) -> Request:
         model = self.model
         return {
             "problem": self.problem,
@@ -63,7 +66,8 @@ class Trial:
             "means": np.array(model.rewards, ndmin=3).tolist(),
             "random_rewards": self.rewards == "random",
             "starts": model.starts,
-            "length": min(self.length or self.episodes, self.episodes),
+            "successors": model.successors,
+            "fed": model.fed,
             "noise": self.noise,
             "coin": {
                 "pairs": [list(pair) for pair in model.coin],
@@ -72,30 +76,39 @@ class Trial:
             },
             "floor": None if self.margin is None else (model.q - self.margin).tolist(),
             "goal": self.goal,
-            "columns": columns,
+            "columns": self.columns,
         }
 
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """The steps of one run, as (state, action, reward, following).
+    """One run. `steps[t]` is (state, action, reward, next state).
 
     `rows[t]` is q[h, state] just after step t's `act`, or None if the agent showed none. With no
-    horizon it is q[state], and `gains[t]` is the agent's gain likewise.
+    horizon it is q[state], and `gains[t]` is the agent's gain likewise. On a scripted model there
+    are no rows, but the whole `table` q[h, s, a] as it stood when the last episode began.
     """
 
     trial: Trial
-    steps: list[Any]
-    rows: list[Any]
-    gains: Sequence[float | None] = ()
+    steps: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))
+    rows: list[Any] = field(default_factory=list)
+    gains: list[float | None] = field(default_factory=list)
+    table: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    def continued(self, result: dict[str, Any]) -> "Trace":
+        """This run, followed by what `Game.play` returned."""
+        steps = np.concatenate([self.steps, np.reshape(result["steps"], (-1, 4))])
+        columns = [[row or self._no_row for row in column] for column in result.get("table", [[]])]
+        rows, gains = self.rows + result["rows"], self.gains + result["gains"]
+        return Trace(self.trial, steps, rows, gains, np.array(columns).swapaxes(0, 1))
 
     @cached_property
     def states(self) -> np.ndarray:
-        return np.array([step[0] for step in self.steps], int)
+        return self.steps[:, 0].astype(int)
 
     @cached_property
     def actions(self) -> np.ndarray:
-        return np.array([step[1] for step in self.steps], int)
+        return self.steps[:, 1].astype(int)
 
     @cached_property
     def stages(self) -> np.ndarray:
@@ -103,18 +116,25 @@ class Trace:
         return np.arange(len(self.steps)) % self.trial.model.horizon
 
     @property
-    def shows_q(self) -> bool:
-        return any(self.rows)
+    def last_start(self) -> int:
+        """The first step of the last episode."""
+        return len(self.steps) - 1 - int(self.stages[-1])
 
-    @property
-    def shows_gain(self) -> bool:
-        return any(gain is not None for gain in self.gains)
+    def visits(self, before: int) -> np.ndarray:
+        """The counts [h, s, a] of the steps before that one."""
+        counts = np.zeros(self.trial.model.q.shape, int)
+        np.add.at(counts, (self.stages[:before], self.states[:before], self.actions[:before]), 1)
+        return counts
+
+    @cached_property
+    def _no_row(self) -> list[float]:
+        """Where the agent shows nothing it claims nothing: that is +inf."""
+        return [np.inf] * self.trial.model.rewards.shape[-1]
 
     @cached_property
     def q(self) -> np.ndarray:
-        """`rows` as an array. Where the agent showed nothing it claims nothing: that is +inf."""
-        nothing = [np.inf] * self.trial.model.rewards.shape[-1]
-        return np.array([row or nothing for row in self.rows], float)
+        """`rows` as an array."""
+        return np.array([row or self._no_row for row in self.rows], float)
 
     @cached_property
     def accuracy(self) -> np.ndarray:
@@ -144,9 +164,10 @@ class Trace:
         episode, stage = divmod(step, self.trial.model.horizon)
         return f"at step {stage} of episode {episode + 1:,}"
 
-    def entry(self, step: int, action: int | None = None) -> str:
-        stage = None if self.trial.model.endless else self.stages[step]
-        return str([int(x) for x in (stage, self.states[step], action) if x is not None])
+    def entry(self, step: int) -> tuple[int, ...]:
+        """The index in q of that step's row."""
+        state = int(self.states[step])
+        return (state,) if self.trial.model.endless else (int(self.stages[step]), state)
 
 
 @dataclass
@@ -156,30 +177,38 @@ class Trouble(Exception):
     check: str
     detail: str
     trace: Trace
-    state: int | None
+    state: int | None = None
+    made: bool = True  # whether `make` had returned
+
+
+class OutOfTime(Exception):
+    """The audit has reached its time limit."""
 
 
 @dataclass
 class Runner:
-    """Runs trials, and shows each trace to `watch`. The other fields are the audit's options.
+    """Runs trials, and shows each piece of a run to `watch`.
 
-    `error` is the rounding allowed in q, for each step of the horizon. `also` holds the agent's
-    further claims. If it is `endless`, every model loses its horizon.
+    `error` is the rounding allowed in q, for each step of the horizon. If the agent is `endless`,
+    every model loses its horizon. The fields after `watch` hold what the runs have shown so far.
     """
 
     worker: Worker
-    rng: Rng
+    rng: np.random.Generator
     deltas: tuple[float, ...]
     rewards: str
     effort: int
     error: float
-    also: Sequence[str]
     endless: bool
-    watch: Callable[[Trace], None] = field(default=lambda trace: None)
+    deadline: float  # by `time.monotonic`
+    watch: Callable[[Trace, int], None] = lambda trace, new_steps: None
     steps: int = 0
+    shows: str | None = None  # "q" or "values"
+    shows_gain: bool = False
+    own_actions_only: bool = False
 
     def trial(self, model: Model, episodes: int, **options: Any) -> Trial:
-        if self.endless:
+        if self.endless and not model.endless:
             model, episodes = model.without_horizon(), episodes * (model.horizon + 1)
         usual = Trial(model, episodes * self.effort, self.deltas[0], self.rewards)
         return replace(usual, **options)
@@ -193,39 +222,59 @@ class Runner:
     def new_seed(self) -> int:
         return int(self.rng.integers(2**31))
 
-    def run(self, trial: Trial) -> Trace:
+    def name(self, entry: Sequence[int]) -> str:
+        """An entry or a row of q, as the agent knows it."""
+        if self.shows == "values":
+            return f"values{[int(index) for index in entry[:2]]}"
+        return f"q{[int(index) for index in entry]}"
+
+    def run(self, trial: Trial, whole: bool = True) -> Trace:
+        """Unless the `whole` run is needed, a loop may end after its own number of episodes."""
+        length = min(trial.length or trial.episodes, trial.episodes)
+        return next(self.run_on(trial, [length], whole))
+
+    def run_on(self, trial: Trial, lengths: Iterable[int], whole: bool = True) -> Iterator[Trace]:
+        """One run, as it stands after each of these numbers of episodes. Another run ends it."""
         seeds: dict[str, Any] = {
             name: self.new_seed() for name in ("seed", "noise") if getattr(trial, name) is None
         }
-        trace = self._trace(replace(trial, **seeds), columns=False)
-        self.steps += len(trace.steps)
-        if (broken := np.isnan(trace.q).any(axis=1) | np.isnan(trace.first_values)).any():
+        trace = Trace(replace(trial, **seeds))
+        new: Request | None = trace.trial.request()
+        for episodes in lengths:
+            reply = self.worker.converse(partial(self._play, new, episodes))
+            if reply.trouble:
+                raise Trouble(reply.trouble, reply.detail, Trace(trace.trial))
+            result, new = reply.answer, None
+            trace = trace.continued(result)
+            self.steps += (new_steps := len(result["steps"]) // 4)
+            self.shows, self.own_actions_only = result["shows"] or self.shows, result["own"]
+            self.shows_gain |= any(gain is not None for gain in result["gains"])
+            trouble = result.get("trouble")
+            if trouble == "time":
+                raise OutOfTime
+            if trouble == "input":
+                raise InputError(result["detail"])
+            if trouble and (trouble != "ended" or whole or not len(trace.steps)):
+                raise Trouble(trouble, result["detail"], trace, result["state"], result["made"])
+            if trace.rows and not trial.columns:
+                self._refuse_nan(trace)
+            self.watch(trace, new_steps)
+            yield trace
+
+    def _play(self, new: Request | None, episodes: int, pipe: Pipe) -> Reply:
+        seconds = self.deadline - time.monotonic()
+        if isinstance(self.worker.subject, Command):
+            if new:
+                self._game = Game(partial(ProgramAgent, pipe), new, lambda: None, Refused)
+            return Reply(self._game.play(episodes, seconds))
+        request = {"trial": new, "episodes": episodes, "seconds": seconds}
+        pipe.write(json.dumps(request).encode() + b"\n")
+        return Reply(pipe.read(1 << 31))
+
+    def _refuse_nan(self, trace: Trace) -> None:
+        in_q = np.isnan(trace.q).any(axis=1)
+        if (broken := in_q | np.isnan(trace.first_values)).any():
             step = int(broken.argmax())
-            shown = f"q{trace.entry(step)}" if np.isnan(trace.q[step]).any() else "its gain"
-            before = replace(trace, steps=trace.steps[:step])
-            raise Trouble("nan", f"{shown} holds NaN", before, trace.steps[step][0])
-        self.watch(trace)
-        return trace
-
-    def columns(self, trial: Trial) -> Trace:
-        """The same run again, with q[:, state] for each row."""
-        return self._trace(trial, columns=True)
-
-    def _trace(self, trial: Trial, columns: bool) -> Trace:
-        request = trial.request(columns)
-
-        def exchange(pipe: Pipe) -> Reply:
-            if isinstance(self.worker.subject, Command):
-                return Reply(play(ProgramAgent(pipe).make, request, lambda: None, Refused))
-            pipe.write(json.dumps(request).encode() + b"\n")
-            return Reply(pipe.read(1 << 31))
-
-        reply = self.worker.converse(exchange)
-        if reply.trouble:
-            raise Trouble(reply.trouble, reply.detail, Trace(trial, [], []), None)
-        result = reply.answer
-        trace = Trace(trial, result["steps"], result["q"], result["gains"])
-        if "trouble" in result:
-            self.worker.stop()  # a program's replies may be out of step
-            raise Trouble(result["trouble"], result["detail"], trace, result["state"])
-        return trace
+            shown = self.name(trace.entry(step)) if in_q[step] else "its gain"
+            before = Trace(trace.trial, trace.steps[:step])
+            raise Trouble("nan", f"{shown} holds NaN", before, int(trace.states[step]))

@@ -1,11 +1,13 @@
-"""The runs on which an agent's optimism is first tried."""
+"""The runs on which an agent's optimism is tried."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from exact_ucrl.auditing.agents import models
+from exact_ucrl.auditing.agents.models import Model
 from exact_ucrl.auditing.agents.runs import Runner, Trial
 
+GIVEN_STEPS = 20_000
 SHAPES = ((2, 2, 2), (3, 2, 3), (2, 5, 3), (4, 3, 4), (3, 3, 3), (5, 2, 6), (9, 2, 2))
 
 
@@ -13,10 +15,18 @@ def fair_fork(runner: Runner, delta: float) -> Trial:
     return runner.scripted(replace(models.fork(2, 0), name="fair-fork"), 0.5, 1500, delta=delta)
 
 
-def sampled_trials(runner: Runner, rewards: str, shapes: int = len(SHAPES)) -> Iterator[Trial]:
+def opening_trials(runner: Runner) -> Iterator[Trial]:
+    """Short runs, for a q that starts or is clipped too low, and for a crash at some size."""
+    yield runner.trial(models.path(), 20)
+    yield runner.trial(models.full_reward(3), 20)
+    yield from sampled_trials(runner)
+    yield runner.trial(models.full_reward(150), 2)
+
+
+def sampled_trials(runner: Runner) -> Iterator[Trial]:
     for draws in (1, 4):
-        for shape in SHAPES[:shapes]:
-            yield runner.trial(models.random_model(runner.rng, *shape, draws), 50, rewards=rewards)
+        for shape in SHAPES:
+            yield runner.trial(models.random_model(runner.rng, *shape, draws), 50)
 
 
 def coin_trials(runner: Runner, delta: float) -> Iterator[Trial]:
@@ -36,17 +46,31 @@ def coin_trials(runner: Runner, delta: float) -> Iterator[Trial]:
         (models.fork(8, 0, starts=(2, 2, 1) * 200 + (0,) * 100), 0.5, 700),
     ):
         yield runner.scripted(model, share, episodes, delta=delta)
+    if runner.rewards == "random":
+        for share, episodes in ((0, 300), (0.5, 1000)):
+            yield runner.scripted(models.reward_coin(0), share, episodes, delta=delta)
 
 
-def backup_trials(runner: Runner) -> Iterator[Trial]:
-    """For a wrong clip, start or backup. The longer runs wait for the bonus to stop hiding it."""
-    yield runner.trial(models.full_reward(3), 20)
-    yield from sampled_trials(runner, runner.rewards)
-    yield runner.trial(models.full_reward(150), 2)
-    yield runner.trial(models.path(), 2000)
-    yield runner.trial(models.crossroads(cash=1), 5000)
-    yield runner.trial(models.crossroads(cash=1).relabelled(), 3000)
-    yield runner.trial(models.full_reward(25), 600)
+def crossroads_trials(runner: Runner, episodes: int) -> Iterator[Trial]:
+    """For a backup of another action than the best, and for acting at the wrong step."""
+    for model in (models.crossroads(cash=1), models.crossroads(cash=1).relabelled()):
+        yield runner.trial(model, episodes)
+
+
+def backup_trials(runner: Runner, episodes: int, shrinks: bool) -> Iterator[Trial]:
+    """To convict a backup that was seen to be wrong: where it costs most, until the bonus no
+    longer covers it."""
+    yield runner.trial(models.swap(), episodes)
+    yield from crossroads_trials(runner, episodes)
+    yield runner.trial(models.path(), episodes)
+    if shrinks:  # at the tiny δ, one more run of this length is proof
+        yield runner.trial(models.full_reward(25), 12_000, delta=runner.deltas[-1])
+
+
+def given_trials(runner: Runner, given: Sequence[Model], delta: float) -> Iterator[Trial]:
+    """The user's own models."""
+    for model in given:
+        yield runner.trial(model, max(GIVEN_STEPS // model.horizon, 20), delta=delta)
 
 
 def gain_trials(runner: Runner) -> Iterator[Trial]:
@@ -59,15 +83,3 @@ def gain_trials(runner: Runner) -> Iterator[Trial]:
         if runner.rewards == "random":
             trial = runner.trial(models.noisy_rewards(), 1000, delta=delta)
             yield replace(trial, draws=runner.rng.random(trial.episodes) < 0.5)
-
-
-def hidden_trials(runner: Runner, rewards: str) -> Iterator[Trial]:
-    yield from sampled_trials(runner, rewards, 3)
-    if rewards == "deterministic":
-        yield runner.scripted(models.fork(2, 0), 0, 200, rewards=rewards)
-        return
-    for delta in runner.deltas:
-        for share, episodes in ((0, 300), (0.5, 1000)):
-            yield runner.scripted(
-                models.reward_coin(0), share, episodes, delta=delta, rewards=rewards
-            )

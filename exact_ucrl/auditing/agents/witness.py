@@ -1,12 +1,16 @@
 """From a run to a failure: its model, its history, and a script that replays it."""
 
+from collections import Counter
+from dataclasses import dataclass
 from typing import Any
 
 from exact_ucrl.auditing.agents.program import message, observation
-from exact_ucrl.auditing.agents.runs import Trace, Trial
-from exact_ucrl.auditing.functions.task import Verdict
-from exact_ucrl.auditing.process.subject import Command, Source, Subject, binding
+from exact_ucrl.auditing.agents.runs import Runner, Trace, Trial
+from exact_ucrl.auditing.common import Verdict
+from exact_ucrl.auditing.process.subject import Command, binding
 from exact_ucrl.auditing.results import Failure
+
+MOST_ROWS = 12  # of a history's table
 
 _PROBLEM = """\
 import random, types
@@ -22,17 +26,15 @@ random.seed(problem.seed), np.random.seed(problem.seed)
 agent = make(problem)
 """
 _REPLAY = """\
-# A step is (state, action, reward, following).
+# A step is (state, action, reward, next state).
 {history}
 for episode in history:
-    for state, action, reward, following in episode:
+    for state, action, reward, next_state in episode:
         agent.act(state)
-        agent.observe(state, action, reward, following, problem.ends[following])
-    if len(episode) == problem.horizon or problem.ends[following]:
+        agent.observe(state, action, reward, next_state, problem.ends[next_state])
+    if len(episode) == problem.horizon or problem.ends[next_state]:
         agent.end_episode()
 print('action', agent.act({state}))
-if getattr(agent, 'q', None) is not None:
-    print('q ', np.array(agent.q{place}).tolist())
 """
 _SIMULATE = """\
 starts, state, rng = {starts}, 0, np.random.default_rng(0)
@@ -41,39 +43,59 @@ for episode in range({episodes}):
     for step in range(problem.horizon or 1):
         if not problem.ends[state]:
             action = agent.act(state)
-            following = int(rng.choice(problem.states, p=transitions{place}[action]))
-            agent.observe(state, action, rewards{place}[action], following, problem.ends[following])
-            state = following
+            next_state = int(rng.choice(problem.states, p=transitions{place}[action]))
+            reward = rewards{place}[action]
+            agent.observe(state, action, reward, next_state, problem.ends[next_state])
+            state = next_state
     if problem.horizon:
         agent.end_episode()"""
 
 
+@dataclass(frozen=True)
+class Finding:
+    """A failure, and the sentence that names its cause. For `shrinks`, see `Mistake`."""
+
+    failure: Failure
+    diagnosis: str | None = None
+    shrinks: bool = False
+
+    @property
+    def proved(self) -> bool:
+        return self.failure.verdict == "invalid"
+
+
 def failure_at(
-    subject: Subject,
+    runner: Runner,
     trace: Trace,
     step: int,
     check: str,
     text: str,
     verdict: Verdict = "invalid",
+    *,
     state: int | None = None,
-    beside: tuple[str, list[float]] | None = None,
+    evidence: tuple[str, ...] = (),
+    entry: tuple[int, ...] | None = None,
+    beside: tuple[str, Any] | None = None,
     **facts: Any,
 ) -> Failure:
     """A failure that shows when the agent acts at `step`, or in `state` after the last one.
 
-    Its script prints the agent's q there, and `beside` it another row, by default that of q*.
+    Its script prints that row of the agent's q, or else one `entry`, and `beside` it a label and
+    what belongs there, by default q*.
     """
-    trial, model = trace.trial, trace.trial.model
-    steps = trace.steps[:step]
+    trial, model, subject = trace.trial, trace.trial.model, runner.worker.subject
+    steps = [(int(s), int(a), reward, int(t)) for s, a, reward, t in trace.steps[:step].tolist()]
     history = [
-        [tuple(one) for one in steps[first : first + model.horizon] if one[0] != model.end]
+        [one for one in steps[first : first + model.horizon] if one[0] != model.end]
         for first in range(0, step, model.horizon)
     ]
-    state = trace.steps[step][0] if step < len(trace.steps) else state
+    state = int(trace.states[step]) if step < len(trace.steps) else state
     if isinstance(subject, Command):
         snippet = _lines(subject, trial, history, model.starts[0] if state is None else state)
     else:
-        snippet = _script(subject, trial, history, state, step % model.horizon, beside)
+        snippet = _script(binding(subject, "make"), trial, history, state)
+        if state is not None:
+            snippet += _prints(runner, trial, entry or (step % model.horizon, state), beside)
     return Failure(
         check=check,
         message=text,
@@ -86,28 +108,71 @@ def failure_at(
             "rewards": model.rewards.copy(),
             "horizon": trial.problem["horizon"],
         },
+        evidence=(*evidence, *_described(trial, history)),
         **facts,
     )
 
 
-def undecided(subject: Subject, trace: Trace, check: str, text: str, advice: str) -> Failure:
+def undecided(runner: Runner, trace: Trace, check: str, text: str, advice: str) -> Failure:
     """What a whole run leaves open, shown at the start of its last episode."""
-    step = len(trace.steps) - trace.trial.model.horizon
-    return failure_at(subject, trace, step, check, text, "undecided", evidence=(advice,))
+    return failure_at(runner, trace, trace.last_start, check, text, "undecided", evidence=(advice,))
 
 
-def _script(
-    source: Source,
-    trial: Trial,
-    history: list[Any],
-    state: int | None,
-    stage: int,
-    beside: tuple[str, list[float]] | None,
-) -> str:
+def found_at(
+    runner: Runner,
+    trace: Trace,
+    entry: tuple[int, int, int],
+    check: str,
+    diagnosis: str,
+    expected: float,
+    shrinks: bool = False,
+) -> Finding:
+    """An entry of a scripted run's table that is not what it should be."""
+    received = float(trace.table[entry])
+    text = f"{runner.name(entry)} is {received:.6g}, where {expected:.6g} was expected"
+    facts: dict[str, Any] = {"expected": float(expected), "received": received, "entry": entry}
+    facts["beside"] = "expected", float(expected)
+    failure = failure_at(runner, trace, trace.last_start, check, text, "undecided", **facts)
+    return Finding(failure, diagnosis, shrinks)
+
+
+def counted(trace: Trace, entry: tuple[int, ...], before: int | None = None) -> str:
+    """The visits of an entry's pair at its step, in words, by default up to the last episode."""
+    steps = trace.steps[: trace.last_start if before is None else before]
+    steps = steps[entry[0] :: trace.trial.model.horizon]
+    reached = Counter(steps[(steps[:, :2] == entry[1:]).all(axis=1), 3].astype(int).tolist())
+    if not (visits := reached.total()):
+        return "before any visit"
+    parts = [f"{count:,} to state {state}" for state, count in sorted(reached.items())]
+    where = ", ".join(parts) if len(parts) <= 3 else f"to {len(parts)} states"
+    return f"after {visits:,} {'visit' if visits == 1 else 'visits'} ({where})"
+
+
+def _described(trial: Trial, history: list[Any]) -> list[str]:
+    """The model's sizes, and how often each step of the history was seen."""
+    problem, model = trial.problem, trial.model
+    horizon = "no horizon" if model.endless else f"H = {model.horizon}"
+    sizes = f"The model, {model.name}, has S = {problem['states']}, A = {problem['actions']}"
+    told = f"{sizes} and {horizon}; δ = {trial.delta:g}."
+    if not (seen := Counter(step for episode in history for step in episode)):
+        return [told]
+    fed = ", with actions that the audit chose" if model.fed and problem["actions"] > 1 else ""
+    lines = [
+        f"{told} What the agent had seen{fed}:",
+        "  state  action  reward  next state    times",
+    ]
+    for (state, action, reward, next_state), times in sorted(seen.most_common(MOST_ROWS)):
+        lines.append(f"{state:7}{action:8}{reward:8.3g}{next_state:12}{times:9,}")
+    if len(seen) > MOST_ROWS:
+        lines.append(f"  and {len(seen) - MOST_ROWS:,} rarer kinds of step")
+    return lines
+
+
+def _script(make: str, trial: Trial, history: list[Any], state: int | None) -> str:
     model, fields = trial.model, trial.problem
     table = "np.array(rewards)" if fields.pop("rewards") else "None"
     script = _PROBLEM.format(
-        make=binding(source, "make"),
+        make=make,
         transitions=model.transitions.tolist(),
         rewards=model.rewards.tolist(),
         fields=", ".join(f"{name}={value!r}" for name, value in fields.items()),
@@ -116,35 +181,38 @@ def _script(
     if state is None:
         place = "[step][state]" if model.staged else "[state]"
         return script + _SIMULATE.format(starts=model.starts, episodes=trial.episodes, place=place)
-    place = f"[{state}]" if model.endless else f"[{stage}][{state}]"
-    script += _REPLAY.format(history=_short_history(history), state=state, place=place)
+    kinds: dict[Any, int] = {}
+    order = [kinds.setdefault(tuple(episode), len(kinds)) for episode in history]
+    listed = f"episodes = {list(kinds)}\nhistory = [episodes[kind] for kind in {order}]"
+    return script + _REPLAY.format(history=listed, state=state)
+
+
+def _prints(
+    runner: Runner, trial: Trial, entry: tuple[int, ...], beside: tuple[str, Any] | None
+) -> str:
+    model, lines = trial.model, []
+    if runner.shows:
+        index = entry[1:] if model.endless else entry[:2] if runner.shows == "values" else entry
+        place = "".join(f"[{number}]" for number in index)
+        lines.append(f"print('{runner.shows} ', np.array(agent.{runner.shows}{place}).tolist())")
     if model.endless:
         optimal = round(float(model.q.max()), 10)
-        return f"{script}print('gain', getattr(agent, 'gain', None), 'optimal', {optimal})"
-    label, row = beside or ("q*", model.q[stage, state].round(12).tolist())
-    return f"{script}print({label!r}, {row})"
-
-
-def _short_history(history: list[Any]) -> str:
-    kinds = list(dict.fromkeys(map(tuple, history)))
-    if len(kinds) > 10 or len(history) == len(kinds):
-        return f"history = {history}"
-    episodes = f"episodes = {[list(kind) for kind in kinds]}"
-    if len(kinds) == 1:
-        return f"{episodes}\nhistory = episodes * {len(history)}"
-    order = "".join(str(kinds.index(tuple(episode))) for episode in history)
-    return f"{episodes}\nhistory = [episodes[int(digit)] for digit in {order!r}]"
+        lines.append(f"print('gain', getattr(agent, 'gain', None), 'optimal', {optimal})")
+    else:
+        label, right = beside or ("q*", model.q[entry].round(12).tolist())
+        lines.append(f"print({label!r}, {right})")
+    return "\n".join(lines)
 
 
 def _lines(program: Command, trial: Trial, history: list[Any], state: int) -> str:
     problem = trial.problem
     lines = [message("make", problem=problem)]
     for episode in history:
-        for here, action, reward, following in episode:
-            ended = problem["ends"][following]
+        for here, action, reward, next_state in episode:
+            ended = problem["ends"][next_state]
             lines += [
                 message("act", state=here),
-                observation(here, action, reward, following, ended),
+                observation(here, action, reward, next_state, ended),
             ]
         if len(episode) == problem["horizon"] or ended:
             lines.append(message("end_episode"))
