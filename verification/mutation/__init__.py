@@ -1,0 +1,1 @@
+"""Measure the audit of agents on wrong ones made by machine: `python -m verification.mutation`."""
