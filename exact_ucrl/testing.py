@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from exact_ucrl.auditing.common import read_models
 from exact_ucrl.auditing.functions.cases import make_cases
 from exact_ucrl.auditing.functions.targets import make_task
 from exact_ucrl.auditing.process.subject import subject_name
-from exact_ucrl.auditing.report import report_text
 from exact_ucrl.auditing.run import audit
 
 
@@ -23,7 +23,7 @@ def assert_passes_audit(function: Any = None, target: str = "step", **options: A
     __tracebackhide__ = True
     report = audit(function, target, **options)
     if not report.passed:
-        raise AssertionError(report_text(report))
+        raise AssertionError(str(report))
 
 
 def parametrize_with_audit(functions: Any = None, target: str = "step", **options: Any) -> Any:
@@ -68,11 +68,12 @@ def parametrize_with_audit(functions: Any = None, target: str = "step", **option
 
 def _tests(options: dict[str, Any], skipped: Sequence[str]) -> dict[str, list[str]]:
     """The name of each test, and what it skips."""
-    if options["target"] == "agent":
+    if options["target"] == "agent" or options["loop"] or options["q"] or options["values"]:
         return {"agent": list(skipped)}
     task = make_task(*(options[x] for x in ("target", "set", "sense", "precision", "tolerance")))
-    cases = make_cases(task, options["seed"], skipped, finite=options["command"] is not None)
+    models, is_program = read_models(options["models"]), options["command"] is not None
+    cases = make_cases(task, options["seed"], skipped, models, finite=is_program)
     names = list(dict.fromkeys(case.family for case in cases))
     # Whether valid code is another formula, which excuses extreme input, shows on ordinary input.
     kept = {"plain"} - set(skipped) if options["accept"] == "valid" else set()
-    return {name: [x for x in task.families() if x not in {name, *kept}] for name in names}
+    return {name: [*skipped, *(x for x in names if x not in {name, *kept})] for name in names}

@@ -20,7 +20,8 @@ CALL_EACH = "import pickle, sys; print([p.open()() for p in pickle.load(sys.stdi
 def write(tmp_path, monkeypatch):
     """Writes modules into a folder on the path, and forgets them afterwards."""
     monkeypatch.syspath_prepend(tmp_path)
-    before = users_modules()
+    for name in users_modules():  # or a computed import would send every test along
+        monkeypatch.delitem(sys.modules, name)
 
     def write(**sources):
         for name, source in sources.items():
@@ -30,7 +31,7 @@ def write(tmp_path, monkeypatch):
         importlib.invalidate_caches()
 
     yield write
-    for name in users_modules().keys() - before.keys():
+    for name in users_modules():
         del sys.modules[name]
 
 

@@ -370,6 +370,7 @@ def _environment_class() -> type[_Suspending]:
             seeds = np.random.SeedSequence(problem.seed).generate_state(3).tolist()
             self.observation_space = gymnasium.spaces.Discrete(problem.states, seed=seeds[0])
             self.action_space = gymnasium.spaces.Discrete(problem.actions, seed=seeds[1])
+            self.reward_range = problem.reward_range  # as before Gymnasium 1.0
             self.np_random = np.random.default_rng(seeds[2])
             self.spec = gymnasium.envs.registration.EnvSpec(
                 "ExactUCRL-v0", max_episode_steps=problem.horizon

@@ -1,7 +1,5 @@
 """Judge someone else's implementation against the exact solvers.
 
-`targets` has a class for each kind of function, and `cases` its inputs. `worker` runs the code in
-another process, `judge` holds each answer against the right one, `shrink` makes a failure small,
-and `mistakes` names it. `functions` joins these, `agent` audits whole agents, and `run` is the
-entry to both.
+`run` is the entry, and `results` what it returns. `functions` audits a step, a planner or a radius,
+and `agents` a whole agent. `coverage` judges a radius, and `process` runs the code in a child.
 """

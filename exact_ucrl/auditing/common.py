@@ -1,11 +1,16 @@
 """The words that every kind of audit shares."""
 
-from collections.abc import Collection
-from typing import Any, Literal
+import os
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
+import exact_ucrl as eu
 from exact_ucrl.core.errors import InputError
+
+if TYPE_CHECKING:
+    from exact_ucrl.models.mdp import MDP
 
 Verdict = Literal["equal", "valid", "invalid", "undecided"]
 SEVERITY = ("invalid", "undecided", "valid")  # the gravest first
@@ -13,10 +18,23 @@ SEVERITY = ("invalid", "undecided", "valid")  # the gravest first
 Call = dict[str, Any]  # the arguments, by name and in order
 Witness = dict[str, Any]
 Rng = np.random.Generator
+Models: TypeAlias = "MDP | str | os.PathLike[str] | Sequence[MDP | str | os.PathLike[str]]"
 
 
 def as_json(call: Call) -> dict[str, Any]:
     return {name: x.tolist() if isinstance(x, np.ndarray) else x for name, x in call.items()}
+
+
+def read_models(models: Models) -> tuple["MDP", ...]:
+    """MDPs, from one or several, each of which may be a name or a file as for `load_mdp`."""
+    found = []
+    for model in models if isinstance(models, list | tuple) else [models]:
+        if isinstance(model, str | os.PathLike):
+            model = eu.load_mdp(model)
+        if not isinstance(model, eu.MDP):
+            raise InputError(f"models holds a {type(model).__name__}, not an MDP or its name")
+        found.append(model)
+    return tuple(found)
 
 
 def check_skipped(skip: Collection[str], families: Collection[str]) -> None:

@@ -1,12 +1,15 @@
 """The entry to every audit."""
 
 from collections.abc import Callable, Sequence
+from numbers import Real
 from typing import Any
 
 from exact_ucrl.auditing.agents.audit import audit_agent
+from exact_ucrl.auditing.common import Models, read_models
 from exact_ucrl.auditing.functions.audit import audit_function
+from exact_ucrl.auditing.functions.cases import make_cases
 from exact_ucrl.auditing.functions.targets import TARGETS, check_options, make_task
-from exact_ucrl.auditing.process.subject import read_subject
+from exact_ucrl.auditing.process.subject import Command, NamedLoop, read_subject
 from exact_ucrl.auditing.process.worker import Worker
 from exact_ucrl.auditing.results import AuditReport
 from exact_ucrl.core import validation
@@ -18,6 +21,10 @@ def audit(
     target: str = "step",
     *,
     accept: str | None = None,
+    loop: bool = False,
+    q: str | None = None,
+    values: str | None = None,
+    models: Models = (),
     like: Any = None,
     set: str | Callable[..., Any] = "l1",
     sense: str = "max",
@@ -30,6 +37,7 @@ def audit(
     effort: int = 1,
     command: str | Sequence[str] | None = None,
     timeout: float = 10.0,
+    time_limit: float | None = 300.0,
     seed: int = 0,
     skip: Sequence[str] = (),
     fail_fast: bool = False,
@@ -48,6 +56,10 @@ def audit(
     accept
         "equal", or "valid" to let code pass that differs from the formula and is optimistic. The
         default is "equal", but "valid" for an agent without `like`.
+    loop, q, values
+        `loop=True` says that the function is an agent that owns its loop. See `agents.from_loop`.
+    models
+        Models of your own, to be tried beside the audit's: MDPs, or their names or files.
     like
         A built-in agent, or its name, whose q the audited agent should have after the same steps.
     set
@@ -72,7 +84,11 @@ def audit(
     command
         In place of `function`, a program that answers JSON lines.
     timeout
-        Seconds after which one call is a hang. Loading and the first call get three times as long.
+        Seconds after which one call is a hang. Loading and the first call get three times as long,
+        and a large call gets more in proportion.
+    time_limit
+        Seconds for the whole audit, or None. One that reaches it is undecided, unless it has
+        already found the code invalid.
     seed
         Of the cases.
     skip
@@ -88,6 +104,11 @@ def audit(
         Its `verdict` is "equal" to the target's formula; "valid": different, and optimistic on all
         that was tried; "invalid", with a witness in `failures`; or "undecided".
 
+    Raises
+    ------
+    KeyboardInterrupt
+        If it is interrupted. The exception's `report` holds what had been found.
+
     Examples
     --------
     >>> import exact_ucrl as eu
@@ -98,6 +119,12 @@ def audit(
     ('valid', False)
     """
     validation.choice(target, (*TARGETS, "agent"), "target")
+    if loop or q is not None or values is not None:
+        if target not in ("step", "agent") or command is not None:
+            raise InputError("loop, q and values are for an agent that is a Python function")
+        function, target = NamedLoop(function, q, values), "agent"
+    if time_limit is not None and not (isinstance(time_limit, Real) and float(time_limit) > 0):
+        raise InputError(f"time_limit is {time_limit!r}, not a positive number of seconds or None")
     agent = target == "agent"
     if accept is None:
         accept = "valid" if agent and like is None else "equal"
@@ -122,7 +149,9 @@ def audit(
             horizon=horizon,
             also=[also] if isinstance(also, str) else also,
             effort=effort,
+            models=read_models(models),
             timeout=timeout,
+            time_limit=time_limit,
             seed=seed,
             skip=skip,
             progress=advance,
@@ -131,5 +160,18 @@ def audit(
         options = "like, delta, rewards, horizon, also and effort"
         raise InputError(f"{options} are for the target agent, not {target}")
     task = make_task(target, set, sense, precision, tolerance)
-    with Worker(read_subject(function, command), timeout) as worker:
-        return audit_function(task, worker, accept, seed, skip, fail_fast, advance)
+    subject = read_subject(function, command)
+    if isinstance(subject, NamedLoop):
+        raise InputError("a loop is an agent: give target='agent'")
+    with Worker(subject, timeout, time_limit=time_limit) as worker:
+        cases = make_cases(task, seed, skip, read_models(models), isinstance(subject, Command))
+        return audit_function(
+            task,
+            worker,
+            cases,
+            accept=accept,
+            seed=seed,
+            skip=skip,
+            fail_fast=fail_fast,
+            progress=advance,
+        )

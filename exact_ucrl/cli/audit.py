@@ -1,13 +1,18 @@
 """`exact-ucrl audit`: judge someone else's implementation."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from exact_ucrl.cli.common import Json, Seed
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.output.text import print_json, progress, say
+
+if TYPE_CHECKING:
+    from exact_ucrl.auditing.results import AuditReport
+
+INTERRUPTED = 130  # the status that shells give to Ctrl-C
 
 
 def audit(
@@ -24,6 +29,22 @@ def audit(
     accept: Annotated[
         str | None,
         typer.Option(help="What passes: equal, or valid too. [default: equal; valid for an agent]"),
+    ] = None,
+    loop: Annotated[
+        bool, typer.Option("--loop", help="It is an agent that owns its loop, as train(env) does.")
+    ] = False,
+    q: Annotated[
+        str | None,
+        typer.Option("--q", metavar="EXPRESSION", help="Where a loop keeps q, such as Q."),
+    ] = None,
+    values: Annotated[
+        str | None, typer.Option(metavar="EXPRESSION", help="Likewise, if it keeps only values.")
+    ] = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--model", metavar="MODEL", help="A model of your own to try too. Repeatable."
+        ),
     ] = None,
     like: Annotated[
         str | None, typer.Option(metavar="AGENT", help="A built-in agent that it should equal.")
@@ -64,6 +85,7 @@ def audit(
         typer.Option(help="Further error allowed, relative to the values' span, for a solver."),
     ] = None,
     timeout: Annotated[float, typer.Option(help="Seconds after which a call is a hang.")] = 10.0,
+    time_limit: Annotated[float, typer.Option(help="Seconds for the whole audit, or inf.")] = 300.0,
     skip: Annotated[
         list[str] | None,
         typer.Option(
@@ -89,6 +111,7 @@ def audit(
     """Judge your agent, planner, step or radius: equal, valid, invalid or undecided.
 
     An agent is made by f(problem), and has act, observe, end_episode and, if it can, q.
+    With --loop it is f(env, episodes, ...), and trains on a Gymnasium environment.
     A step is called as f(estimate, values, radius), and returns a distribution or a value.
     Extended value iteration and UCBVI are called as f(estimate, radius, rewards, horizon), and
     return values or (values, policy).
@@ -96,10 +119,13 @@ def audit(
     from exact_ucrl.auditing import run
     from exact_ucrl.auditing.functions import timing
     from exact_ucrl.auditing.functions.export import export_audit_cases
-    from exact_ucrl.auditing.process.subject import read_subject, subject_files
+    from exact_ucrl.auditing.process.subject import Command, split_command, subject_files
     from exact_ucrl.auditing.report import print_report, print_timings, report_document
+    from exact_ucrl.auditing.results import Interrupted
     from exact_ucrl.core.files import check_outputs, whole_file
 
+    if target == "step" and (loop or q or values):
+        target = "agent"
     options: dict[str, Any] = {
         "target": target,
         "set": set_,
@@ -117,16 +143,14 @@ def audit(
         raise InputError(
             "an agent's audit depends on what it does, so there are no cases to export"
         )
-    sources = [
-        set_,
-        *([function] if function else [read_subject(None, command)] if command else []),
-    ]
-    inputs = [file for source in sources for file in subject_files(source)]
+    inputs: list[str | None] = [*subject_files(set_), *(model or ())]
+    if function or command:
+        inputs += subject_files(function or Command(split_command(command or "")))
     check_outputs({"--export": export, "--script": script}, inputs)
     if script is not None and script.exists():
         raise InputError(f"--script would overwrite {script}; choose a new name")
     if export is not None:
-        calls = export_audit_cases(export, skip=skip or (), **options)
+        calls = export_audit_cases(export, skip=skip or (), models=model or (), **options)
         if not json:
             say(f"Wrote {calls:,} calls with their right answers to {export}")
         elif only_export:
@@ -134,23 +158,32 @@ def audit(
         if only_export:
             return
     options |= {"command": command, "timeout": timeout}
-    with progress("Auditing", 1) as advance:
-        report = run.audit(
-            function,
-            accept=accept,
-            like=like,
-            delta=delta,
-            rewards=rewards,
-            horizon=not no_horizon,
-            also=also or (),
-            effort=effort,
-            skip=skip or (),
-            fail_fast=fail_fast,
-            progress=advance,
-            **options,
-        )
+    interrupted = False
+    try:
+        with progress("Auditing", 1) as advance:
+            report = run.audit(
+                function,
+                accept=accept,
+                loop=loop,
+                q=q,
+                values=values,
+                models=model or (),
+                like=like,
+                delta=delta,
+                rewards=rewards,
+                horizon=not no_horizon,
+                also=also or (),
+                effort=effort,
+                time_limit=time_limit,
+                skip=skip or (),
+                fail_fast=fail_fast,
+                progress=advance,
+                **options,
+            )
+    except Interrupted as interrupt:
+        report, interrupted = interrupt.report, True
     timings = None
-    if time and report.passed:
+    if time and report.passed and not interrupted:
         timings = timing.time_implementation(function, accept=report.accept, **options)
     if script is not None and report.failures:
         with whole_file(script) as draft:
@@ -162,8 +195,15 @@ def audit(
         print_report(report)
         if timings:
             print_timings(timings)
+    raise typer.Exit(INTERRUPTED if interrupted else 0 if document["passed"] else _status(report))
+
+
+def _status(report: "AuditReport") -> int:
+    """1 if the code has failed, and 3 if it is open whether it should pass."""
+    if report.target == "agent":
+        differs = any(f.check == "likeness" and f.verdict == "valid" for f in report.failures)
+    else:
+        differs = bool(report.failures)
     # Code that differs from the formula has failed an audit for equality, whatever its validity.
-    differs = any(f.check == "likeness" and f.verdict == "valid" for f in report.failures)
-    unequal = report.accept == "equal" and (differs or target != "agent")
-    open_case = report.verdict == "undecided" and not unequal
-    raise typer.Exit(0 if document["passed"] else 3 if open_case else 1)
+    failed = report.verdict != "undecided" or (differs and report.accept == "equal")
+    return 1 if failed else 3

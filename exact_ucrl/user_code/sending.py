@@ -16,7 +16,8 @@ import threading
 import uuid
 import warnings
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -31,8 +32,9 @@ from exact_ucrl.user_code.loading import (
     users_modules,
 )
 
-# Code that uses one of these may reach any name, so it gets every module whole.
-_COMPUTED_NAMES = {"globals", "eval", "exec", "import_module", "__import__", "modules"}
+# Code with one of these may reach any name of its module, or any module.
+_ANY_NAME = {"globals", "eval", "exec"}
+_ANY_MODULE = {"import_module", "__import__", "modules"}
 _IDENTITY = ("__name__", "__file__", "__package__")
 _NOT_SENT = {"__builtins__", "__loader__", "__spec__", "__path__", "__cached__"}
 _FUNCTION_FIELDS = ("__module__", "__name__", "__qualname__", "__doc__", "__dict__")
@@ -42,7 +44,6 @@ _CachedFunction = type(functools.cache(len))
 
 _BUSY = threading.RLock()
 _PACKED_HERE: "weakref.WeakValueDictionary[str, Parcel]" = weakref.WeakValueDictionary()
-_LAST_OPENED: dict[str, Any] = {}
 
 
 class SharedLibraryWarning(UserWarning):
@@ -52,27 +53,25 @@ class SharedLibraryWarning(UserWarning):
 class Parcel:
     """A copy of `thing` as it is now, which plain pickle can carry. `open` gives it back.
 
-    Raises InputError, with the cause, if `thing` needs something that cannot be copied.
+    `imports` names modules that the receiver will import. Raises InputError, with the cause, if
+    something that is needed cannot be copied.
     """
 
-    def __init__(self, thing: object) -> None:
+    def __init__(self, thing: object, imports: Collection[str] = ()) -> None:
         self._token, self._original = uuid.uuid4().hex, thing
         with _BUSY, _classes_by_value():
-            self._data = _pack(thing)
+            self._data = _pack(thing, imports)
         _PACKED_HERE[self._token] = self
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_token": self._token, "_data": self._data}
 
     def open(self) -> Any:
-        """The object. In the process that packed it, this is the original."""
+        """A new copy of the object; but in the process that packed it, the original."""
         if home := _PACKED_HERE.get(self._token):
             return home._original
         with _BUSY:
-            if self._token not in _LAST_OPENED:
-                _LAST_OPENED.clear()
-                _LAST_OPENED[self._token] = _unpack(self._data)
-            return _LAST_OPENED[self._token]
+            return _unpack(self._data)
 
 
 @contextlib.contextmanager
@@ -86,12 +85,13 @@ def _classes_by_value() -> Iterator[None]:
         yield
 
 
-def _pack(thing: object) -> bytes:
+def _pack(thing: object, imports: Collection[str]) -> bytes:
     """A stream of pickles: `thing`, the rest of each module that goes whole, and None."""
     left_behind: dict[tuple[int, str], str] = {}
     while True:
         stream = io.BytesIO()
         packer, entry = _Packer(stream), None
+        packer.follow(set(imports), packer.home, None)
         try:
             packer.dump((packer.shells(packer.home), thing))
             for module, name, value in packer.rest():
@@ -151,11 +151,30 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         self.needed: set[str] = set()  # the names that `thing` itself uses
         self.libraries: set[str] = set()
         self._names: set[str] = set()
+        self._followed: set[tuple[Scope, str]] = set()
         self._modules: dict[int, _Module] = {}
         self._last: object = None
 
     def shells(self, scope: Scope) -> list[_Module]:
         return [self._module(namespace_of(module)) for module in scope.modules.values()]
+
+    def follow(self, names: set[str], scope: Scope, package: str | None) -> None:
+        """Send whole each module that code with these names may import, be it through a file that
+        the caller has not imported, and that the receiver will therefore read from disk."""
+        self._names |= names
+        imported = {full for name in names for full in _imports(name, package)}
+        if names & _ANY_MODULE:
+            imported |= scope.modules.keys() - {"__main__"}
+        for name in imported:
+            if (scope, name) in self._followed:
+                continue
+            self._followed.add((scope, name))
+            if name in scope.modules:
+                self._module(namespace_of(scope.modules[name])).whole = True
+            elif (spec := _find(name, scope)) and spec.origin:
+                with contextlib.suppress(OSError, SyntaxError, ValueError):  # its import will say
+                    code = compile(Path(spec.origin).read_bytes(), spec.origin, "exec")
+                    self.follow(set(_names_in(code)), scope, name)
 
     def rest(self) -> Iterator[tuple[_Module, str, object]]:
         """The entries of the modules that go whole. Sending one may add to them."""
@@ -216,16 +235,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
 
     def _function(self, function: FunctionType) -> tuple[Any, ...]:
         module, names = self._module(function.__globals__), set(_names_in(function.__code__))
-        self._names |= names
-        imported = {
-            full for name in names for full in _imports(name, module.names.get("__package__"))
-        }
-        held = module.scope.modules
-        for name in imported & held.keys():
-            self._module(namespace_of(held[name])).whole = True
-        if names & _COMPUTED_NAMES or any(_on_disk(x, module.scope) for x in imported - set(held)):
-            for other in [module, *self.shells(module.scope)]:
-                other.whole |= other is module or other.names.get("__name__") != "__main__"
+        self.follow(names, module.scope, module.names.get("__package__"))
+        module.whole |= bool(names & (_ANY_NAME | _ANY_MODULE))
         fields = {name: getattr(function, name) for name in _FUNCTION_FIELDS + _DEFAULTS}
         with contextlib.suppress(NameError):  # from Python 3.14 they are evaluated when asked for
             fields["__annotations__"] = function.__annotations__
@@ -284,16 +295,18 @@ def _imports(name: str, package: str | None) -> Iterator[str]:
         yield from (".".join(parts[:end]) for end in range(first, len(parts) + 1))
 
 
-def _on_disk(name: str, scope: Scope) -> bool:
-    """Is there a module of the user's by this name, which has not been imported yet?"""
-    parent = name.rpartition(".")[0]
-    if name in sys.modules or (parent and parent not in scope.modules):
-        return False
-    folders = getattr(scope.modules[parent], "__path__", []) if parent else scope.path
-    spec = importlib.machinery.PathFinder.find_spec(name.rpartition(".")[2], list(folders))
-    return spec is not None and is_users_path(
-        spec.origin or next(iter(spec.submodule_search_locations or ()))
-    )
+def _find(name: str, scope: Scope) -> importlib.machinery.ModuleSpec | None:
+    """The file or the folder of the user's that has this name. Nothing is run to find it."""
+    parent, _, last = name.rpartition(".")
+    if parent:
+        package = _find(parent, scope)
+        folders = list(package.submodule_search_locations or ()) if package else []
+    elif name in sys.modules and not is_users(sys.modules[name]):
+        return None
+    else:
+        folders = scope.path
+    spec = importlib.machinery.PathFinder.find_spec(last, folders)
+    return spec if spec and (spec.origin is None or is_users_path(spec.origin)) else None
 
 
 def _reduce_jitted(function: Any) -> tuple[Any, ...]:

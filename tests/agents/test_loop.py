@@ -4,6 +4,7 @@ import collections
 import functools
 import itertools
 import sys
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -11,7 +12,6 @@ import pytest
 
 import exact_ucrl as eu
 from exact_ucrl.agents.loop import LoopEnded, LoopError, from_loop
-from exact_ucrl.auditing.agents.play import read_problem
 
 
 class Stepped:
@@ -106,8 +106,8 @@ def test_a_loop_learns_as_the_same_agent_does(train, q):
 
 def agent_of(train, horizon=2, **options):
     fields = {"states": 2, "actions": 2, "horizon": horizon, "episodes": horizon and 3}
-    fields |= {"delta": 0.1, "seed": 5, "rewards": None, "ends": [False, False]}
-    return from_loop(train, **options)(read_problem(fields))
+    fields |= {"delta": 0.1, "seed": 5, "reward_range": (0, 1), "available": np.ones((2, 2), bool)}
+    return from_loop(train, **options)(SimpleNamespace(**fields))
 
 
 def play(agent, episodes, steps=2, terminated=False):

@@ -1,6 +1,8 @@
 import json
 import pickle
+import sys
 
+import cloudpickle
 import numpy as np
 import pytest
 
@@ -15,10 +17,22 @@ def no_shrinking(monkeypatch):
     monkeypatch.setattr("exact_ucrl.auditing.functions.reproduce.SHRINK_SECONDS", 0)
 
 
+def fresh_copy(function):
+    """With its own copy of the state that its module keeps."""
+    module = sys.modules.get(getattr(function, "__module__", ""))
+    if module is None or not module.__name__.startswith("verification."):
+        return cloudpickle.loads(cloudpickle.dumps(function))
+    cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.loads(cloudpickle.dumps(function))
+    finally:
+        cloudpickle.unregister_pickle_by_value(module)
+
+
 class LocalPipe:
-    def __init__(self, greeting):
-        server, source = pickle.loads(greeting)
-        self.server = server(load(pickle.loads(source)), lambda: None)
+    def __init__(self, worker):
+        server, _ = pickle.loads(worker._greeting)
+        self.server = server(fresh_copy(load(worker.subject)), lambda: None)
 
     def write(self, line):
         with np.errstate(all="ignore"):
@@ -33,7 +47,7 @@ def in_process(monkeypatch):
     """Serve a fresh copy of the code here, for the tests that are not about its process."""
 
     def converse(self, exchange, timeout=None):
-        self._process = self._process or LocalPipe(self._greeting)
+        self._process = self._process or LocalPipe(self)
         return exchange(self._process)
 
     def stop(self):
@@ -48,7 +62,7 @@ def audit_of():
     """`eu.audit` on the named families alone, which keeps a test quick."""
 
     def run(families, function=None, target="step", **options):
-        others = set(make_task(target, "l1", "max", "float64", None).families())
+        others = set(make_task(target, "l1", "max", "float64", None).families)
         return eu.audit(function, target, skip=sorted(others - set(families.split())), **options)
 
     return run

@@ -7,11 +7,12 @@ from pathlib import Path
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy import sparse
 
 import exact_ucrl as eu
-from exact_ucrl.auditing.functions.cases import make_cases
+from exact_ucrl import reference
 from exact_ucrl.auditing.functions.targets import make_task
-from verification.zoo import iterations, other_sets, planners, steps
+from verification.zoo import batches, iterations, other_sets, planners, steps
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -174,7 +175,7 @@ def test_exported_cases_hold_exact_answers(tmp_path):
 
 def test_cases_exported_by_version_1_are_still_written_the_same(tmp_path):
     stored = json.loads(Path(__file__).with_name("cases-version-1.json").read_text())
-    others = set(make_task("step", "l1", "max", "float64", None).families()) - {"one-state"}
+    others = set(make_task("step", "l1", "max", "float64", None).families) - {"one-state"}
     eu.export_audit_cases(tmp_path / "cases.json", skip=sorted(others))
     assert json.loads((tmp_path / "cases.json").read_text()) == stored
 
@@ -190,6 +191,10 @@ def test_cases_exported_by_version_1_are_still_written_the_same(tmp_path):
         ({"precision": "float16"}, "precision"),
         ({"tolerance": np.nan}, "tolerance"),
         ({"timeout": 0}, "timeout"),
+        ({"time_limit": 0}, "time_limit"),
+        ({"models": [np.eye(2)]}, "not an MDP"),
+        ({"models": "riverswim:1500"}, "the limit is 4,000,000"),
+        ({"target": "gain", "q": "Q"}, "for an agent"),
         ({"seed": -1}, "seed"),
         ({"skip": ["tie"]}, "no family 'tie'"),
         ({"command": "cat"}, "either"),
@@ -199,7 +204,10 @@ def test_cases_exported_by_version_1_are_still_written_the_same(tmp_path):
         ({"target": "agent", "sense": "min"}, "optimistic"),
         ({"target": "agent", "delta": 1}, "delta"),
         ({"target": "agent", "rewards": "some"}, "rewards"),
-        ({"target": "agent", "skip": ["optimism", "acting", "learning"]}, "nothing to check"),
+        (
+            {"target": "agent", "skip": ["optimism", "backup", "acting", "learning"]},
+            "nothing to check",
+        ),
     ],
 )
 def test_bad_options_are_refused(options, words):
@@ -221,8 +229,58 @@ def test_a_set_written_in_cvxpy_is_the_judge_of_its_own_step(audit_of, no_shrink
     assert audit_of("zeros", steps.radius_doubled, set=ball).failures[0].check == "feasibility"
 
 
-@pytest.mark.parametrize("sense", ["max", "min"])
-def test_the_judge_answers_a_generated_case_as_the_public_exact_step_does(sense):
-    task = make_task("step", "l1", sense, "float64", None)
-    for case in make_cases(task, seed=3):
-        assert [e.exact for e in case.expected] == [task.expect(c).exact for c in case.calls]
+@pytest.mark.parametrize(
+    ("function", "target"),
+    [
+        (reference.greedy_step, "step"),
+        (reference.extended_value_iteration, "extended"),
+        (reference.ucbvi, "ucbvi"),
+        (reference.radius, "radius"),
+    ],
+)
+def test_the_reference_is_equal(function, target):
+    assert eu.audit(function, target).verdict == "equal"
+
+
+@pytest.mark.parametrize(
+    ("function", "target"),
+    [
+        (steps.loop, "step"),
+        (batches.all_rows_at_once, "batch"),
+        (planners.extended, "extended"),
+        (planners.ucbvi, "ucbvi"),
+        (iterations.discounted, "discounted"),
+        (iterations.span_rule, "gain"),
+        (planners.lecture_radius, "radius"),
+    ],
+)
+def test_a_users_model_shows_a_fault_at_its_own_size(function, target, audit_of, no_shrinking):
+    def faulty(first, second, *others):
+        states = second if target == "radius" else first.shape[-1]
+        return np.nan if states == 13 else function(first, second, *others)
+
+    river = eu.riverswim(13, horizon=4)
+    available = np.arange(26).reshape(13, 2) != 5
+    rows = sparse.csr_array(river.transitions.reshape(26, 13))
+    model = eu.MDP(rows, 5 * river.rewards - 1, 4, available=available)
+    assert audit_of("one-state", function, target, models=[model]).verdict == "equal"
+    assert audit_of("one-state", faulty, target).verdict == "equal"
+    assert audit_of("one-state", faulty, target, models=model).failures[0].families == ("models",)
+
+
+@pytest.mark.parametrize(
+    ("function", "verdict"), [(steps.loop, "undecided"), (steps.radius_halved, "invalid")]
+)
+def test_an_interrupted_audit_keeps_what_it_found(function, verdict):
+    shares = []
+
+    def progress(share):
+        shares.append(share)
+        if len(shares) == 20:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt, match="interrupted") as caught:
+        eu.audit(function, progress=progress)
+    report = caught.value.report
+    assert (report.verdict, report.families[0].run) == (verdict, 20)
+    assert "may be random" not in str(report)

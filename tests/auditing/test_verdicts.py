@@ -9,7 +9,7 @@ import pytest
 
 import exact_ucrl as eu
 from exact_ucrl.auditing.coverage.crossing import Crossing, FewSuccesses
-from exact_ucrl.auditing.coverage.radius import _uniform_miss
+from exact_ucrl.auditing.coverage.radius import _uniform_miss, _wide_miss
 from verification.zoo import batches, iterations, planners, steps
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -65,6 +65,46 @@ def test_a_stopped_audit_is_never_valid(no_shrinking):
 
 def test_rounding_is_no_witness(audit_of, no_shrinking):
     assert audit_of("plain", steps.in_float32, accept="valid").verdict == "undecided"
+
+
+@pytest.mark.parametrize(
+    "nearly",
+    [
+        lambda p, v, radius: steps.loop(p, v, radius) * (1 + 1e-9),
+        lambda p, v, radius: steps.loop(p, v, radius) @ v + 1e-9 * np.sin(1e3 * radius),
+        lambda p, v, radius: steps.loop(p, v, radius) @ v + (0.1 if radius > 0.5 else -1e-9),
+    ],
+)
+def test_a_tiny_error_is_not_called_both_safe_and_unsafe(nearly, audit_of, no_shrinking):
+    report = audit_of("plain", nearly)
+    (failure,) = [one for one in report.failures if one.verdict == "undecided"]
+    assert report.verdict == "undecided" and failure.message in report.reason
+    assert failure.rounding and not any("safe side" in line for line in failure.evidence)
+
+
+def test_a_planner_that_stops_sorting_is_shown_by_one_entry(audit_of, no_shrinking):
+    river = eu.riverswim(20)
+    call = river.transitions, np.full((20, 2), 0.02), river.rewards, river.horizon
+    assert planners.extended(*call)[0][0, 0] == pytest.approx(15.34, abs=0.005)
+    report = audit_of("long-and-large", planners.stops_sorting_after_twelve_steps, "extended")
+    assert report.verdict == "invalid" and len(str(report)) < 1200
+
+
+@pytest.mark.parametrize(
+    ("function", "target", "verdict"),
+    [
+        (iterations.gain_policy_alone, "gain", "equal"),
+        (iterations.myopic_policy_alone, "gain", "invalid"),
+        (iterations.discounted_policy_alone, "discounted", "equal"),
+        (planners.policy_alone, "extended", "equal"),
+        (planners.policy_of_the_estimate_alone, "extended", "invalid"),
+        (lambda *call: planners.ucbvi_returns_q(*call).argmax(-1), "ucbvi", "equal"),
+    ],
+)
+def test_a_policy_alone_is_judged_by_its_value(function, target, verdict, audit_of, no_shrinking):
+    report = audit_of("river ties", function, target)
+    assert report.verdict == verdict and "policy's value" in report.notes[0]
+    assert all(failure.witness for failure in report.failures[:1])
 
 
 def test_extreme_input_is_excused_only_for_another_formula(audit_of, no_shrinking):
@@ -193,6 +233,25 @@ def test_the_radius_target_is_judged_by_coverage(no_shrinking):
     assert report.coverage[0].ratio[0] < 0.8
     report = eu.audit(fixed_count, "radius")
     assert report.verdict == "invalid" and report.coverage[0].miss_probability > 0.15
+
+
+@pytest.mark.parametrize(
+    ("radius", "states"),
+    [
+        (planners.ucrl2_radius_without_the_states, 500),
+        (planners.counts_at_most_3000_states, 10_000),
+    ],
+)
+def test_a_radius_that_is_too_small_for_many_states_is_invalid(radius, states, no_shrinking):
+    report = eu.audit(radius, "radius")
+    assert (report.verdict, report.coverage[-1].states) == ("invalid", states)
+
+
+def test_the_bound_for_a_wide_row_is_below_its_exact_miss():
+    for radius in (0.1, 0.2, 0.35):
+        bound, _, _ = _wide_miss(30, np.array([120]), np.array([radius]))
+        assert 0 < bound < _uniform_miss(30, 4, radius)
+    assert _wide_miss(30, np.array([120]), np.array([0.385]))[0] == 0  # the mean is 0.384
 
 
 def test_a_crossing_and_its_samples_agree_with_all_paths():

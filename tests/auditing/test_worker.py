@@ -1,10 +1,10 @@
 """Whatever the audited code does to its process, the audit survives and tells the truth."""
 
 import ctypes
+import importlib
 import os
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -30,22 +30,44 @@ def python(code):
     return [sys.executable, "-S", "-c", code]
 
 
-SCALE = 0.5
+STEP = """
+import config
+from verification.zoo.steps import loop
+def f(estimate, values, radius): return loop(estimate, values, config.SCALE * radius)
+"""
 
 
-def scaled(estimate, values, radius):
-    return steps.loop(estimate, values, SCALE * radius)
+@pytest.mark.parametrize("form", ["function", "held module", "new module", "file"])
+def test_only_a_file_is_judged_with_the_settings_on_disk(form, audit_of, tmp_path, monkeypatch):
+    (tmp_path / "config.py").write_text("SCALE = 1")
+    (tmp_path / "my_step.py").write_text(STEP)
+    monkeypatch.syspath_prepend(tmp_path)
+    try:
+        importlib.import_module("config").SCALE = 0.5
+        if form in ("function", "held module"):
+            function = importlib.import_module("my_step").f
+        if form != "function":
+            function = f"{tmp_path / 'my_step.py'}:f" if form == "file" else "my_step:f"
+        verdict = audit_of("zeros", function, fail_fast=True).verdict
+    finally:
+        for name in ("config", "my_step"):
+            sys.modules.pop(name, None)
+    assert verdict == ("equal" if form == "file" else "invalid")
 
 
-def test_a_function_is_sent_with_its_module_as_it_stands(audit_of, monkeypatch):
-    monkeypatch.setitem(globals(), "SCALE", 1)
-    assert audit_of("ties", scaled).passed
+def test_the_time_limit_ends_a_call_and_keeps_what_was_found(audit_of):
+    def slow(estimate, values, radius):
+        time.sleep(60)
+
+    report = audit_of("one-state", slow, timeout=60, time_limit=0.5)
+    assert (report.verdict, report.failures) == ("undecided", ())
+    assert "time limit" in report.reason and "12 calls to go" in str(report)
 
 
 def test_what_cannot_be_sent_is_refused_with_the_way_out():
-    lock = threading.Lock()
+    draws = (x for x in range(3))
     with pytest.raises(eu.InputError, match=r"cannot send.*FILE\.py:FUNCTION"):
-        eu.audit(lambda *_: lock)
+        eu.audit(lambda *_: draws)
 
 
 def test_printing_and_reading_do_not_disturb_the_audit(audit_of, capfd):
@@ -178,8 +200,8 @@ def test_a_broken_program_is_a_failure(code, check, words, audit_of, no_shrinkin
     ("subject", "words"),
     [
         ({"function": "no_such_module:f"}, "No module named"),
-        ({"function": "no_such_file.py:f"}, "No such file"),
-        ({"function": "math:nothing"}, "no attribute"),
+        ({"function": "no_such_file.py:f"}, "there is no file"),
+        ({"function": "math:nothing"}, "has no 'nothing'"),
         ({"function": "math:pi"}, "not a function"),
         ({"function": "step.py"}, "MODULE:FUNCTION"),
         ({"command": "./no-such-program"}, "cannot start"),

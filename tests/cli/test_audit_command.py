@@ -66,12 +66,40 @@ def test_valid_code_passes_only_where_that_is_accepted(cli):
     assert "VALID" in strict.out and "looser" in strict.out and "breaks" not in strict.out
 
 
-def test_an_agents_script_is_written_and_an_undecided_one_exits_3(cli, tmp_path):
-    agents, script = "verification.zoo.agents", tmp_path / "witness.py"
-    result = cli("audit", f"{agents}:QLearningFromZero", "--target", "agent", "--script", script)
-    assert result.status == 1 and "INVALID" in result.out and "agent.act" in script.read_text()
-    result = cli("audit", f"{agents}:NeverReplans", "--target", "agent", "--json")
-    assert (result.status, json.loads(result.out)["verdict"]) == (3, "undecided")
+LOOP = """
+import numpy as np
+def train(env, episodes, horizon):
+    Q = np.zeros((horizon, env.observation_space.n, env.action_space.n))
+    for _ in range(episodes):
+        state, _ = env.reset()
+        for h in range(horizon):
+            state, *_ = env.step(Q[h, state].argmax())
+"""
+
+
+def test_a_loop_is_audited_and_its_script_runs(cli, tmp_path, capsys):
+    (tmp_path / "loop.py").write_text(LOOP)
+    name, script = f"{tmp_path / 'loop.py'}:train", tmp_path / "witness.py"
+    result = cli("audit", name, "--loop", "--q", "Q", "--script", script)
+    assert result.status == 1 and "Not optimistic" in result.out
+    exec(script.read_text(), {})
+    assert capsys.readouterr().out
+
+
+def test_an_audit_that_runs_out_of_time_exits_3(cli):
+    result = cli("audit", RIGHT, "--time-limit", "1e-6", "--model", "riverswim:7", "--json")
+    document = json.loads(result.out)
+    assert (result.status, document["verdict"]) == (3, "undecided")
+    assert document["families"][-1]["name"] == "models"
+
+
+def test_an_interrupted_audit_prints_what_it_has(cli, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("exact_ucrl.auditing.functions.audit.diagnose", interrupt)
+    result = cli("audit", "verification.zoo.steps:radius_halved", "--fail-fast")
+    assert result.status == 130 and "INVALID" in result.out and "interrupted" in result.out
 
 
 def test_export_needs_no_function(cli, tmp_path):

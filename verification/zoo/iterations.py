@@ -118,3 +118,18 @@ def gain_moves_the_whole_radius(estimate, radius, rewards, accuracy):
 @wrong("policy", target="gain")
 def gain_with_a_myopic_policy(estimate, radius, rewards, accuracy):
     return span_rule(estimate, radius, rewards, accuracy)[0], rewards.argmax(axis=1)
+
+
+@right(target="gain")
+def gain_policy_alone(estimate, radius, rewards, accuracy):
+    return span_rule(estimate, radius, rewards, accuracy)[1]
+
+
+@wrong(target="gain")
+def myopic_policy_alone(estimate, radius, rewards, accuracy):
+    return {"policy": rewards.argmax(axis=1)}
+
+
+@right(target="discounted")
+def discounted_policy_alone(estimate, radius, rewards, discount, accuracy):
+    return None, discounted(estimate, radius, rewards, discount, accuracy)[1]

@@ -68,6 +68,42 @@ def sorts_one_step_late(estimate, radius, rewards, horizon):
     return induction(rewards, horizon, future)
 
 
+def _sorts_until(last_sort, estimate, radius, rewards, horizon):
+    orders = []
+
+    def future(values, left):
+        if left <= last_sort:
+            orders.append(np.argsort(values))
+        return backup(lambda p, v, beta: drain(p, orders[-1], beta / 2), values, estimate, radius)
+
+    return induction(rewards, horizon, future)[0]
+
+
+@wrong(target="extended", family="long-and-large")
+def stops_sorting_after_twelve_steps(estimate, radius, rewards, horizon):
+    return _sorts_until(12, estimate, radius, rewards, horizon)
+
+
+@wrong(target="extended", family="long-and-large", verdict="undecided")
+def stops_sorting_after_256_steps(estimate, radius, rewards, horizon):
+    return _sorts_until(256, estimate, radius, rewards, horizon)
+
+
+@wrong(target="extended", family="long-and-large", verdict="undecided")
+def sorts_large_models_only_fifty_times(estimate, radius, rewards, horizon):
+    return _sorts_until(50 if len(rewards) > 64 else horizon, estimate, radius, rewards, horizon)
+
+
+@right(target="extended")
+def policy_alone(estimate, radius, rewards, horizon):
+    return extended(estimate, radius, rewards, horizon)[1]
+
+
+@wrong(target="extended")
+def policy_of_the_estimate_alone(estimate, radius, rewards, horizon):
+    return induction(rewards, horizon, lambda v, left: estimate @ v)[1]
+
+
 @wrong(target="extended", diagnosis="too long")
 def one_step_too_many(estimate, radius, rewards, horizon):
     return extended(estimate, radius, rewards, horizon + 1)[0][0]
@@ -218,6 +254,27 @@ def no_radius_before_a_visit(visits, states, actions, delta):
 @wrong(target="radius", family="many-states")
 def counts_at_most_fifty_states(visits, states, actions, delta):
     return lecture_radius(visits, min(states, 50), actions, delta)
+
+
+@wrong(target="radius", family="many-states")
+def counts_at_most_3000_states(visits, states, actions, delta):
+    return lecture_radius(visits, min(states, 3000), actions, delta)
+
+
+@wrong(target="radius", verdict="valid")
+def ucrl2_radius(visits, states, actions, delta):
+    n = max(visits, 1)
+    return math.sqrt(14 * states * math.log(2 * actions * n / delta) / n)
+
+
+@wrong(target="radius")
+def ucrl2_radius_without_the_states(visits, states, actions, delta):
+    return ucrl2_radius(visits, 1, actions, delta)
+
+
+@wrong(target="radius")
+def ucrl2_radius_with_the_root_of_the_states(visits, states, actions, delta):
+    return ucrl2_radius(visits, math.sqrt(states) / 10 + 1, actions, delta)
 
 
 @wrong(target="radius", diagnosis="halved")

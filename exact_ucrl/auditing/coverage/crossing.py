@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from exact_ucrl.auditing.functions.kinds import Rng
+from exact_ucrl.auditing.common import Rng
 
 
 class Crossing:

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 
 import exact_ucrl as eu
+from exact_ucrl.auditing.common import Verdict
 from exact_ucrl.auditing.coverage.crossing import Crossing
-from exact_ucrl.auditing.functions.task import Verdict
 from exact_ucrl.auditing.process.answers import describe
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
@@ -58,7 +58,7 @@ class Coverage:
         return f"Coverage({self.verdict!r}, {sizes})"
 
     def __str__(self) -> str:
-        text = f"{self.verdict} at S = {self.states}, A = {self.actions}, δ = {self.delta:g}"
+        text = f"{self.verdict} at S = {self.states:,}, A = {self.actions:,}, δ = {self.delta:g}"
         text += f": {self.reason}."
         if self.ratio and not np.allclose(self.ratio, 1):
             text += " It is {:.3g} to {:.3g} times the lecture's radius.".format(*self.ratio)
@@ -220,6 +220,25 @@ def _misses(
         yield _uniform_miss(support, mean, radius), (1 / support,) * support, mean * support
     yield from map(two_successors, (0.375, 0.25, 0.0625))
     yield from _late_misses(spots, late)
+    if states > 2:
+        yield _wide_miss(states, np.append(counts, spots), np.append(radii, late))
+
+
+def _wide_miss(states: int, counts: np.ndarray, radii: np.ndarray) -> Miss:
+    """For a row that is uniform on all the states, however many: the count at which the radius is
+    furthest below the mean distance, which de Moivre's formula gives. One draw moves the distance
+    by at most 2/n, so by McDiarmid's inequality it falls t below its mean with at most exp(−nt²/2).
+    """
+    from scipy.stats import binom
+
+    mean = 2 * (1 - 1 / states) * binom.pmf(counts // states, counts - 1, 1 / states)
+    gaps = np.nan_to_num(np.maximum(mean * (1 - ROUNDING) - radii, 0))
+    best = (counts * gaps**2).argmax()
+    return (
+        -math.expm1(-counts[best] * gaps[best] ** 2 / 2),
+        (1 / states,) * states,
+        int(counts[best]),
+    )
 
 
 def _band(counts: np.ndarray, radii: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray]:
@@ -269,5 +288,5 @@ def _uniform_miss(support: int, mean: int, radius: float) -> float:
 def _shown(row: tuple[float, ...]) -> str:
     support = sum(p > 0 for p in row)
     if support > 2:
-        return f"uniform on {support} states"
+        return f"uniform on {support:,} states"
     return f"({row[0]:g}, {row[1]:g}{', 0, …' if len(row) > 2 else ''})"

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from exact_ucrl.auditing.common import Call, Models, as_json, read_models
 from exact_ucrl.auditing.functions.cases import make_cases
 from exact_ucrl.auditing.functions.targets import make_task
-from exact_ucrl.auditing.functions.task import Call, Expected, Task, as_json
+from exact_ucrl.auditing.functions.task import Expected, Task
 from exact_ucrl.core.files import check_outputs, whole_file
 
 FORMAT = "exact-ucrl-audit-cases"
@@ -26,6 +27,7 @@ def export_audit_cases(
     tolerance: float | None = None,
     seed: int = 0,
     skip: Sequence[str] = (),
+    models: Models = (),
 ) -> int:
     """Write the cases of an audit, with their right answers, as one JSON document.
 
@@ -33,7 +35,7 @@ def export_audit_cases(
     ----------
     path
         The file to write. Python source is never overwritten.
-    target, set, sense, precision, tolerance, seed, skip
+    target, set, sense, precision, tolerance, seed, skip, models
         As for `audit`. An agent's audit has no fixed cases.
 
     Returns
@@ -44,12 +46,12 @@ def export_audit_cases(
     # The audited code may import any of the user's modules, so none of them is given up.
     check_outputs({"--export": path}, [path] if os.fspath(path).endswith(".py") else [])
     task = make_task(target, set, sense, precision, tolerance)
-    cases = make_cases(task, seed, skip, finite=True)
+    cases = make_cases(task, seed, skip, read_models(models), finite=True)
     document = {
         "format": FORMAT,
         "version": VERSION,
         "target": target,
-        "set": task.kind.name,
+        "set": task.confidence.name,
         "sense": sense,
         "precision": precision,
         "seed": int(seed),

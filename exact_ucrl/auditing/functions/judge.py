@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from exact_ucrl.auditing.functions.task import Call, Expected, Task, Verdict
+from exact_ucrl.auditing.common import SEVERITY, Call, Verdict
+from exact_ucrl.auditing.functions.task import Expected, Task
 from exact_ucrl.auditing.process.answers import Malformed, Parts, Reply
 from exact_ucrl.core.validation import entry
 
@@ -18,7 +19,8 @@ class Finding:
     """One way in which one answer is not the right one.
 
     `verdict` is what this alone shows of the code's validity. `rounding` says that float32's
-    tolerance would allow it, and `extreme` that another formula need not take this input.
+    tolerance would allow it, and `extreme` that another formula need not take this input. `place`
+    is the wrong entry of `expected` and `received`.
     """
 
     check: str
@@ -29,6 +31,7 @@ class Finding:
     verdict: Verdict = "invalid"
     rounding: bool = False
     extreme: bool = False
+    place: tuple[int, ...] = ()
 
     @property
     def key(self) -> Key:
@@ -37,18 +40,21 @@ class Finding:
 
 
 def judge(task: Task, call: Call, expected: Expected, reply: Reply) -> list[Finding]:
-    findings = []
-    if finding := _judge_answer(task, call, expected, reply):
-        if finding.check in ("nan", "exception"):
-            finding = replace(finding, extreme=task.is_extreme(call))
-        if task.precision == "float64" and finding.check in ("value", "feasibility", "policy"):
-            coarse = _judge_answer(replace(task, precision="float32"), call, expected, reply)
-            safe = finding.verdict == "valid"
-            finding = coarse or replace(finding, rounding=True, verdict="valid")
+    finding = _judge_answer(task, call, expected, reply)
+    if finding is None:
+        findings = []
+    elif finding.check in ("nan", "exception"):
+        findings = [replace(finding, extreme=task.is_extreme(call))]
+    elif task.precision == "float64" and finding.check in ("value", "feasibility", "policy"):
+        coarse = _judge_answer(replace(task, precision="float32"), call, expected, reply)
+        findings = [coarse] if coarse else []
+        if finding.verdict == "valid":
+            findings = findings or [replace(finding, rounding=True)]
+        elif coarse is None or coarse.verdict == "valid":
             # What float32 arithmetic would explain is no proof of a fault.
-            if finding.verdict == "valid" and not safe:
-                finding = replace(finding, verdict="undecided")
-        findings.append(finding)
+            findings.append(replace(finding, rounding=True, verdict="undecided"))
+    else:
+        findings = [finding]
     if reply.modified:
         findings.append(Finding("modified", f"the call changed {' and '.join(reply.modified)}"))
     return findings
@@ -65,15 +71,14 @@ def _judge_answer(task: Task, call: Call, expected: Expected, reply: Reply) -> F
     for name, part in parts.items():
         if not task.is_number(part):
             return Finding("nan", f"the {name} is not finite", None, right, part.tolist())
+    if parts.keys() == {"policy"}:
+        return _judge_policy_by_its_value(task, call, expected, parts)
     found = [
         judge_part(task, call, expected, parts)
         for name, judge_part in _JUDGES.items()
         if name in parts
     ]
     return min(filter(None, found), key=lambda f: SEVERITY.index(f.verdict), default=None)
-
-
-SEVERITY = ("invalid", "undecided", "valid")
 
 
 def _wrong_entry(
@@ -88,7 +93,7 @@ def _wrong_entry(
     side = "below" if direction == "low" else "above"
     message = f"{entry(name, place) if place else task.noun} is {abs(errors[place]):.3g} {side}"
     verdict = task.weigh(call, expected, parts) if unsafe.any() else "valid"
-    return Finding("value", f"{message} {task.formula}", direction, verdict=verdict)
+    return Finding("value", f"{message} {task.formula}", direction, verdict=verdict, place=place)
 
 
 def _judge_values(task: Task, call: Call, expected: Expected, parts: Parts) -> Finding | None:
@@ -126,8 +131,8 @@ def _judge_distribution(task: Task, call: Call, expected: Expected, parts: Parts
         elif p.max() > 2 or abs(math.fsum(p) - 1) > slack:
             problem = f"sums to {sum(p.tolist())!r}, not 1"
         else:
-            own = {name: np.asarray(call[name])[row] for name in task.kind.fields}
-            if not outside and (problem := task.kind.violation(own, p, slack)):
+            own = {name: np.asarray(call[name])[row] for name in task.confidence.fields}
+            if not outside and (problem := task.confidence.violation(own, p, slack)):
                 outside = f"{_shown(p, row)} {problem}"
             continue
         return _infeasible(f"{_shown(p, row)} {problem}", "invalid", expected, value, wrong_value)
@@ -149,16 +154,21 @@ def _shown(p: np.ndarray, row: tuple[int, ...]) -> str:
 def _infeasible(
     message: str, verdict: Verdict, expected: Expected, value: np.ndarray, wrong: Finding | None
 ) -> Finding:
-    direction = wrong.direction if wrong else None
+    direction, place = (wrong.direction, wrong.place) if wrong else (None, ())
     right = expected.value.tolist()
-    return Finding("feasibility", message, direction, right, value.tolist(), verdict)
+    return Finding("feasibility", message, direction, right, value.tolist(), verdict, place=place)
+
+
+def _judge_policy_by_its_value(
+    task: Task, call: Call, expected: Expected, parts: Parts
+) -> Finding | None:
+    allowed = replace(expected, width=expected.width + task.policy_error(call, expected))
+    finding = _judge_values(task, call, allowed, {"value": task.values(call, parts)})
+    return finding and replace(finding, message=f"under its policy, {finding.message}")
 
 
 def _judge_policy(task: Task, call: Call, expected: Expected, parts: Parts) -> Finding | None:
-    policy, actions = parts["policy"], call["rewards"].shape[1]
-    if not np.isin(policy, np.arange(actions)).all():
-        return Finding("shape", f"the policy holds something other than actions 0 to {actions - 1}")
-    chosen = policy.astype(int)
+    chosen = parts["policy"].astype(int)
     if "q" in parts:
         expected = replace(expected, q=parts["q"])
     elif task.misses(call, expected, parts["value"]).any():
@@ -173,7 +183,7 @@ def _judge_policy(task: Task, call: Call, expected: Expected, parts: Parts) -> F
     best = None if expected.q is None else expected.q.argmax(-1).tolist()
     what = "greedy in its own q" if "q" in parts else "optimal"
     message = f"{name} is not {what}: it loses {loss[place]:.3g}"
-    return Finding("policy", message, None, best, chosen.tolist())
+    return Finding("policy", message, None, best, chosen.tolist(), place=place)
 
 
 _JUDGES = {

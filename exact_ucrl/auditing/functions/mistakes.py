@@ -1,14 +1,15 @@
 """Name a wrong implementation: find the known mistakes and conventions that give its answers."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from exact_ucrl.auditing.functions.kinds import KINDS
-from exact_ucrl.auditing.functions.task import Answers, Call, Change, Expected, Mistakes, Task
+from exact_ucrl.auditing.common import Call
+from exact_ucrl.auditing.functions.confidence import SHAPES
+from exact_ucrl.auditing.functions.task import Answered, Answers, Change, Expected, Mistakes, Task
 from exact_ucrl.core.errors import InputError, SolverError
 
 SAMPLE = 30  # of the wrong answers, and as many of the right ones
@@ -16,17 +17,6 @@ OBSERVED = "mass is kept on the observed successors"
 STEPS_TO_GO = "the answer is indexed by the steps to go, H − h; reverse its first axis"
 
 Backup = Callable[[Call, np.ndarray, int], np.ndarray]  # of the next values and the steps left
-
-
-@dataclass(frozen=True)
-class Answered:
-    """A call that got finite values. `wrong` says that they are off by more than any rounding."""
-
-    family: str
-    call: Call
-    expected: Expected
-    values: np.ndarray
-    wrong: bool
 
 
 def diagnose(task: Task, answered: list[Answered]) -> tuple[str, ...]:
@@ -81,24 +71,26 @@ def of_the_radius(task: Task) -> Mistakes:
 def of_the_set(task: Task) -> Mistakes:
     """The answers of right code for another set, or the other sense."""
     yield from of_the_radius(task)
-    name, instead = task.kind.name, partial(changed, task)
+    name, instead = task.confidence.name, partial(changed, task)
     other = "min" if task.sense == "max" else "max"
     turned = f"the code is {other}imising over the set (--sense {other})"
     yield turned, instead(dict, sense=other)
     if name in ("l1", "support"):
-        observed = partial(instead, _observed_support, kind=KINDS["support"])
+        observed = partial(instead, _observed_support, confidence=SHAPES["support"])
         yield f"{OBSERVED}, as robust-MDP libraries do", observed()
         yield f"{turned}, and {OBSERVED}", observed(sense=other)
     if name == "support":
-        yield "the support is ignored", instead(dict, kind=KINDS["l1"])
+        yield "the support is ignored", instead(dict, confidence=SHAPES["l1"])
     if name == "box":
-        first = instead(lambda call: {"radius": call["radius"][..., 0]}, kind=KINDS["l1"])
+        first = instead(lambda call: {"radius": call["radius"][..., 0]}, confidence=SHAPES["l1"])
         yield "the first interval's half-width is taken as an L1 radius", first
     if name == "interval":
         yield "the lower bounds are ignored", instead(lambda call: {"lower": 0 * call["lower"]})
         yield "the upper bounds are ignored", instead(lambda call: {"upper": 1 + 0 * call["upper"]})
     if name == "kl":
-        pinsker = instead(lambda call: {"radius": np.sqrt(2 * call["radius"])}, kind=KINDS["l1"])
+        pinsker = instead(
+            lambda call: {"radius": np.sqrt(2 * call["radius"])}, confidence=SHAPES["l1"]
+        )
         yield "this is the L1 ball of Pinsker's inequality, which is larger", pinsker
 
 

@@ -25,6 +25,10 @@ class Sighting:
     history: Calls = ()
 
 
+def smallest_of(sightings: list[Sighting]) -> Sighting:
+    return min(sightings, key=lambda sighting: size(sighting.calls[-1:]))
+
+
 def reproduce(
     task: Task, worker: Worker, sightings: list[Sighting], usual_seconds: float | None
 ) -> tuple[Sighting, bool]:
@@ -32,17 +36,17 @@ def reproduce(
 
     `usual_seconds` is how long a slow call takes, if any was answered.
     """
-    smallest = min(sightings, key=lambda sighting: size(sighting.calls[-1:]))
+    smallest = smallest_of(sightings)
     key = smallest.finding.key
 
-    def attempt(calls: Calls, fresh: bool, timeout: float | None = None) -> Sighting | None:
+    def attempt(calls: Calls, fresh: bool, timeout: float = worker.timeout) -> Sighting | None:
         try:
             expected = task.expect(calls[-1])
         except (InputError, SolverError):
             return None
         if fresh:
             worker.stop()
-        replies = [worker.ask(call, timeout) for call in calls]
+        replies = [worker.ask(call, timeout * task.work(call)) for call in calls]
         for finding in judge(task, calls[-1], expected, replies[-1]):
             if finding.key == key:
                 return Sighting(finding, smallest.family, calls, replies[-1])

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from exact_ucrl.auditing.functions.task import Call, Change, Task, as_json
+from exact_ucrl.auditing.common import Call, as_json
+from exact_ucrl.auditing.functions.task import Change, Task
 
 Calls = tuple[Call, ...]
 GRIDS = (1, 2, 4, 10, 20, 100, 1000, 10**6)

@@ -3,24 +3,32 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from exact_ucrl.auditing.functions.kinds import Call, Kind, Rng
+from exact_ucrl.auditing.common import Call, Rng, Verdict, Witness
+from exact_ucrl.auditing.functions.confidence import Confidence
 from exact_ucrl.auditing.process.answers import Malformed, Parts, numbers
 
-__all__ = ["Call", "Expected", "Task", "Verdict", "as_json"]
-
 EPSILON = {"float64": 2.0**-52, "float32": 2.0**-23}
+USUAL_WORK = 500  # optimistic steps in one call. A larger call gets more time, in proportion.
 
-Verdict = Literal["equal", "valid", "invalid", "undecided"]
 Cases = Iterator[list[Call]]
 Family = Callable[[Any, Rng], Cases]
 Change = Callable[[Call], Call]
 Answers = Callable[[Call], Any]
 Mistakes = Iterator[tuple[str, Answers]]
-Witness = dict[str, Any]
+Sizes = tuple[int, int, float]  # states, actions and delta
+
+
+class Model(NamedTuple):
+    """A user's MDP as the audited code takes it: dense, and with every action in every state."""
+
+    transitions: np.ndarray
+    rewards: np.ndarray
+    horizon: int
+    values: np.ndarray  # v* of the first step
 
 
 @dataclass(frozen=True)
@@ -39,10 +47,21 @@ class Expected:
 
 
 @dataclass(frozen=True)
+class Answered:
+    """A call that got finite values. `wrong` says that they are off by more than any rounding."""
+
+    family: str
+    call: Call
+    expected: Expected
+    values: np.ndarray
+    wrong: bool
+
+
+@dataclass(frozen=True)
 class Task(ABC):
     """One target with its options. Each target is a subclass, in `targets`."""
 
-    kind: Kind
+    confidence: Confidence
     sense: str
     precision: str
     tolerance: float | None
@@ -51,6 +70,8 @@ class Task(ABC):
     noun: ClassVar[str] = "the value"
     formula: ClassVar[str] = "the optimum over the set"
     fields: ClassVar[dict[str, str]]  # of a named answer, and the part that each one is
+    families: ClassVar[dict[str, Family]]
+    unit_rewards: ClassVar[bool] = False
     l1_only: ClassVar[bool] = False
     timed_sizes: ClassVar[tuple[int, ...]] = ()
     timed_methods: ClassVar[tuple[str, ...]] = ("greedy", "lp")
@@ -60,7 +81,8 @@ class Task(ABC):
     def arguments(self) -> tuple[str, ...]: ...
 
     @abstractmethod
-    def families(self) -> dict[str, Family]: ...
+    def on_model(self, rng: Rng, model: Model) -> Cases:
+        """The cases that a user's own model gives."""
 
     @abstractmethod
     def solve(self, call: Call, method: str) -> Expected:
@@ -79,11 +101,13 @@ class Task(ABC):
         """Known mistakes and conventions, each with the answers that it gives."""
 
     def expect(self, call: Call) -> Expected:
-        return self.solve(call, self.kind.method)
+        return self.solve(call, self.confidence.method)
 
-    def expect_generated(self, call: Call) -> Expected:
-        """`expect`, for a call that is known to be well formed."""
-        return self.expect(call)
+    def work(self, call: Call) -> float:
+        """How many times the usual work of a call this one is, and at least 1."""
+        rows = np.prod(np.shape(call.get(self.confidence.fields[0], 0))[:-1])
+        sweeps = call.get("horizon", 30 if "accuracy" in call else 1)
+        return max(1.0, float(rows * sweeps / USUAL_WORK))
 
     def split(self, answer: Any) -> dict[str, Any]:
         """The parts of an answer that does not name them."""
@@ -96,18 +120,24 @@ class Task(ABC):
         else:
             named = self.split(answer)
         parts = {name: numbers(name, part) for name, part in named.items() if part is not None}
-        if not parts.keys() - {"policy"}:
+        if not parts:
             raise Malformed(f'the answer has no "{next(iter(self.fields))}"')
         for name, part in parts.items():
             if part.shape not in (shapes := self.shapes(call, name)):
                 wanted = " or ".join(str(shape) if shape else "a number" for shape in shapes)
                 raise Malformed(f"the {name} has shape {part.shape}, not {wanted}")
+        if "policy" in parts:
+            actions = call["rewards"].shape[1]
+            if not np.isin(parts["policy"], np.arange(actions)).all():
+                raise Malformed(f"the policy holds something other than actions 0 to {actions - 1}")
         return parts
 
     def values(self, call: Call, parts: Parts) -> np.ndarray:
-        """The values that an answer states, or else those of its q or its distribution."""
+        """The values that an answer states, or else those of its q, distribution or policy."""
         if "value" in parts:
             return parts["value"]
+        if parts.keys() == {"policy"}:
+            return self.policy_values(call, parts["policy"].astype(int))
         with np.errstate(all="ignore"):
             if "q" in parts:
                 return parts["q"].max(-1)
@@ -143,6 +173,26 @@ class Task(ABC):
         chosen = np.take_along_axis(expected.q, policy[..., None], axis=-1)[..., 0]
         return expected.q.max(-1) - chosen
 
+    def policy_values(self, call: Call, policy: np.ndarray) -> np.ndarray:
+        """What the formula gives if the policy chooses the actions."""
+        raise NotImplementedError
+
+    def policy_error(self, call: Call, expected: Expected) -> float:
+        """What a policy may lose by being greedy in values that are right within their error."""
+        raise NotImplementedError
+
+    def usual_radius(self, horizon: int) -> float:
+        """The widest radius of an ordinary model."""
+        return 1.2
+
+    def admissible(self, estimate: np.ndarray) -> np.ndarray:
+        """A model near this one that the planner is promised."""
+        return estimate
+
+    def finest_accuracy(self, call: Call) -> float:
+        """Asked for more than this, a right iteration might never meet its stopping rule."""
+        return 0.0
+
     def is_extreme(self, call: Call) -> bool:
         """Is this an input that another formula than ours need not be defined on?"""
         return bool(np.isinf(call["radius"]).any()) if "radius" in call else False
@@ -163,11 +213,8 @@ class Task(ABC):
         """A way of laying out the answer that makes these values impossible to judge."""
         return None
 
-    def coverage_sizes(
-        self, corners: list[tuple[Call, np.ndarray]]
-    ) -> list[tuple[int, int, float]]:
-        """(states, actions, delta) at which a radius must cover. `corners` are its only
-        differing answers, if it agrees on ordinary input."""
+    def coverage_sizes(self, answered: list[Answered], another_formula: bool) -> list[Sizes]:
+        """Where a radius that gave these answers must be shown to cover."""
         return []
 
     def timed_call(self, rng: Rng, states: int) -> Call:
@@ -187,7 +234,7 @@ class Task(ABC):
         return 16 * (states + 4) * EPSILON[self.precision]
 
     def solver_error(self, states: int) -> float:
-        return max(self.tolerance or 0.0, self.kind.solver_error(self.rounding(states)))
+        return max(self.tolerance or 0.0, self.confidence.solver_error(self.rounding(states)))
 
     def slack(self, states: int) -> float:
         """The mass by which a distribution may miss the set."""
@@ -198,7 +245,3 @@ class Task(ABC):
         states = values.shape[-1]
         rounding = self.rounding(states) * np.abs(values).max(-1)
         return rounding + self.solver_error(states) * np.ptp(values, axis=-1)
-
-
-def as_json(call: Call) -> dict[str, Any]:
-    return {name: x.tolist() if isinstance(x, np.ndarray) else x for name, x in call.items()}

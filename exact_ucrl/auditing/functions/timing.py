@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from exact_ucrl.auditing.common import Call
 from exact_ucrl.auditing.functions.judge import judge
 from exact_ucrl.auditing.functions.targets import TARGETS, make_task
-from exact_ucrl.auditing.functions.task import Call, Task
+from exact_ucrl.auditing.functions.task import Task
 from exact_ucrl.auditing.process.subject import Source, read_subject
 from exact_ucrl.auditing.process.worker import Worker
 from exact_ucrl.core import validation
@@ -68,7 +69,7 @@ def time_implementation(
             # Two inputs in turn, so that a cache of the last answer gains nothing.
             calls = [_call(task, rng, states) for _ in range(2)]
             audited, failure = _audited_seconds(task, worker, calls, accept)
-            greedy = None if task.kind.method == "lp" else _own_seconds(task, calls, "greedy")
+            greedy = None if task.confidence.method == "lp" else _own_seconds(task, calls, "greedy")
             lp = _own_seconds(task, calls, "lp") if "lp" in task.timed_methods else None
             timings.append(Timing(states, audited, greedy, lp, failure))
     return tuple(timings)

@@ -1,6 +1,7 @@
 """Read what the audited code said."""
 
 import json
+import os
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,9 +48,10 @@ def read_reply(message: Any, seconds: float = 0.0) -> Reply:
     )
 
 
-def longest_reply(request: bytes) -> int:
+def longest_reply(request: dict[str, Any]) -> int:
     """Bytes that no answer to this request needs, in any accepted form."""
-    return (1 << 17) + 32 * len(request)
+    tables = np.size(request.get("rewards", ())) * 3 * (request.get("horizon", 0) + 1)
+    return (1 << 17) + 128 * (sum(map(np.size, request.values())) + tables)
 
 
 def depth(part: Any) -> int:
@@ -78,7 +80,7 @@ def is_mismatch(description: str) -> bool:
 def describe(error: BaseException) -> str:
     """An exception of the audited code, with the line of that code that raised it."""
     message = f"{type(error).__name__}: {error}"
-    ours = (str(Path(__file__).parents[1]), "<frozen")
+    ours = (str(Path(__file__).parents[2]) + os.sep, "<frozen")
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [frame for frame in frames if not frame.filename.startswith(ours)]
     if not theirs or "importlib" in Path(theirs[-1].filename).parts:

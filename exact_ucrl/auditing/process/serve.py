@@ -14,6 +14,7 @@ import numpy as np
 
 from exact_ucrl.auditing.process.answers import describe, longest_reply
 from exact_ucrl.auditing.process.subject import load
+from exact_ucrl.core.errors import InputError
 
 FIELDS = ("distribution", "value", "values", "q", "policy", "gain", "radius")
 
@@ -30,7 +31,7 @@ class FunctionServer:
         request = json.loads(line)
         if isinstance(request, list):
             return f"[{','.join(self._call(one, 200) for one in request)}]"
-        return self._call(request, longest_reply(line))
+        return self._call(request, longest_reply(request))
 
     def _call(self, request: dict[str, Any], longest: int) -> str:
         self._still_working()
@@ -69,6 +70,8 @@ def _named(answer: Any, request: dict[str, Any]) -> Any:
         return {name: answer[name] for name in FIELDS if name in answer}
     if _is_q(answer, request):
         return {"q": answer}
+    if _is_policy(answer, request):
+        return {"policy": answer}
     if hasattr(answer, "__array__"):
         return answer
     return {name: getattr(answer, name) for name in FIELDS if hasattr(answer, name)} or answer
@@ -76,15 +79,30 @@ def _named(answer: Any, request: dict[str, Any]) -> Any:
 
 def _is_q(answer: Any, request: dict[str, Any]) -> bool:
     """In JSON, a table Q of two steps or two states would look like a pair (values, policy)."""
+    table = _planners_table(answer, request)
+    if table is None or np.asarray(answer[-1]).dtype.kind != "f":
+        return False
+    return table.shape["horizon" in request :] == np.shape(request["rewards"])
+
+
+def _is_policy(answer: Any, request: dict[str, Any]) -> bool:
+    """Integers, each an action, in a policy's shape. JSON would not tell them from values."""
+    table = _planners_table(answer, request)
+    if table is None or table.dtype.kind not in "iu":
+        return False
+    states, actions = np.shape(request["rewards"])
+    shape = (request["horizon"], states) if "horizon" in request else (states,)
+    return table.shape == shape and table.min() >= 0 and table.max() < actions
+
+
+def _planners_table(answer: Any, request: dict[str, Any]) -> np.ndarray | None:
     if "rewards" not in request or not (isinstance(answer, list) or hasattr(answer, "__array__")):
-        return False
-    if isinstance(answer, list) and (not answer or np.asarray(answer[-1]).dtype.kind != "f"):
-        return False
+        return None
     try:
-        shape = np.shape(answer)
+        table = np.asarray(answer)
     except ValueError:
-        return False
-    return shape["horizon" in request :] == np.shape(request["rewards"])
+        return None
+    return table if table.ndim and table.size else None
 
 
 def _encoded(answer: Any, longest: int) -> str:
@@ -124,12 +142,13 @@ def main(beat: float) -> None:
         if time.monotonic() - last > beat:
             send("")
 
-    server_class, source = pickle.load(requests)
+    server_class, parcel = pickle.load(requests)
     send("{}")
     try:
-        server = server_class(load(pickle.loads(source)), still_working)
+        server = server_class(load(parcel.open()), still_working)
     except BaseException as error:
-        send(json.dumps({"error": describe(error)[:500]}))
+        cause = error.__cause__ if isinstance(error, InputError) else error
+        send(json.dumps({"error": (describe(cause) if cause else str(error))[:500]}))
         return
     send("{}")
     for line in requests:

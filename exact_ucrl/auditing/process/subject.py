@@ -1,17 +1,15 @@
 """The audited code: a function, its name in a file or a module, or a program."""
 
 import importlib.machinery
-import importlib.util
 import os
 import shlex
 import shutil
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import reduce
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
+from exact_ucrl import user_code
 from exact_ucrl.core.errors import InputError
 
 Source = str | Callable[..., Any]
@@ -27,10 +25,19 @@ class Command:
         return shlex.join(self.words)
 
 
-Subject = Source | Command
+@dataclass(frozen=True)
+class NamedLoop:
+    """The arguments of `agents.from_loop`, where `train` may be a name for the child to load."""
+
+    train: Source
+    q: str | None
+    values: str | None
 
 
-def read_subject(function: Source | None, command: str | Sequence[str] | None) -> Subject:
+Subject = Source | NamedLoop | Command
+
+
+def read_subject(function: Any, command: str | Sequence[str] | None) -> Subject:
     if (function is None) == (command is None):
         raise InputError("give either a function or a command to audit")
     if command is not None:
@@ -38,8 +45,14 @@ def read_subject(function: Source | None, command: str | Sequence[str] | None) -
         if not words:
             raise InputError("the command is empty")
         return Command(words)
+    if isinstance(function, NamedLoop) or type(function).__module__ == "exact_ucrl.agents.loop":
+        return NamedLoop(_source(function.train), function.q, function.values)
+    return _source(function)
+
+
+def _source(function: Any) -> Source:
     if callable(function) or (isinstance(function, str) and all(function.rpartition(":"))):
-        return function
+        return function  # type: ignore[no-any-return]
     raise InputError(f"{function!r} is not a function, MODULE:FUNCTION or FILE.py:FUNCTION")
 
 
@@ -56,18 +69,18 @@ def split_command(text: str) -> list[str]:
 
 
 def subject_name(subject: Subject) -> str:
+    if isinstance(subject, NamedLoop):
+        return subject_name(subject.train)
     if isinstance(subject, str | Command):
         return str(subject)
     return getattr(subject, "__qualname__", type(subject).__name__)
 
 
-def subject_files(subject: Subject) -> list[str | None]:
-    """The files that a subject names, found without running any of them."""
+def subject_files(subject: str | Command) -> list[str | None]:
+    """The files that a name or a command stands for, found without running any of them."""
     if isinstance(subject, Command):
         values = [word.partition("=")[2] for word in subject.words]
-        return [shutil.which(subject.words[0]), *subject.words, *values]
-    if not isinstance(subject, str):
-        return [getattr(getattr(subject, "__code__", None), "co_filename", None)]
+        return [*map(shutil.which, subject.words[:1]), *subject.words, *values]
     place = subject.rpartition(":")[0]
     if place.endswith(".py"):
         return [place]
@@ -79,30 +92,39 @@ def subject_files(subject: Subject) -> list[str | None]:
     return files
 
 
-def load(source: Source) -> Callable[..., Any]:
-    """The function named by `module:function` or `path/to/file.py:function`."""
-    if not isinstance(source, str):
-        return source
-    place, _, name = source.rpartition(":")
-    sys.path.insert(0, os.getcwd())
-    if place.endswith(".py"):
-        sys.path.insert(0, str(Path(place).resolve().parent))
-        spec = importlib.util.spec_from_file_location(Path(place).stem, place)
-        assert spec is not None and spec.loader is not None
-        module = importlib.util.module_from_spec(spec)
-        # Dataclasses and numba's cache look a module up by name.
-        sys.modules.setdefault(spec.name, module)
-        spec.loader.exec_module(module)
-    else:
-        module = importlib.import_module(place)
-    function: Any = reduce(getattr, name.split("."), module)
+def packed(source: Source | NamedLoop) -> user_code.Parcel:
+    """The code for the child. Only a file, or a module not yet imported, is read from disk."""
+    function = source.train if isinstance(source, NamedLoop) else source
+    place = function.rpartition(":")[0] if isinstance(function, str) else None
+    imports = []
+    if place in sys.modules:
+        function = user_code.load(str(function))
+    elif place and not place.endswith(".py"):
+        imports = [place]
+    try:
+        whole = replace(source, train=function) if isinstance(source, NamedLoop) else function
+        return user_code.Parcel(whole, imports)
+    except InputError as error:
+        advice = "audit 'FILE.py:FUNCTION', which runs the file there"
+        raise InputError(f"{error}; {advice}") from error
+
+
+def load(source: Source | NamedLoop) -> Callable[..., Any]:
+    if isinstance(source, NamedLoop):
+        from exact_ucrl.agents.loop import from_loop
+
+        return from_loop(load(source.train), source.q, values=source.values)
+    function = user_code.load(source) if isinstance(source, str) else source
     if not callable(function):
-        raise TypeError(f"{name} is not a function")
+        raise InputError(f"it is {function!r:.40}, not a function")
     return function
 
 
-def binding(source: Source, variable: str) -> str:
+def binding(source: Source | NamedLoop, variable: str) -> str:
     """Python that makes `variable` the audited function, where it has a name to be found by."""
+    if isinstance(source, NamedLoop):
+        made = f"eu.agents.from_loop(train, q={source.q!r}, values={source.values!r})"
+        return f"import exact_ucrl as eu\n{binding(source.train, 'train')}\n{variable} = {made}"
     if isinstance(source, str):
         place, _, name = source.rpartition(":")
     else:

@@ -1,8 +1,8 @@
 """Run the audited code in another process, so that its hang or death is only an answer."""
 
 import contextlib
-import inspect
 import json
+import math
 import os
 import pickle
 import signal
@@ -15,9 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from numbers import Real
 from typing import IO, Any, Self
 
-import cloudpickle
-
-from exact_ucrl.auditing.functions.task import Call, as_json
+from exact_ucrl.auditing.common import Call, as_json
 from exact_ucrl.auditing.process.answers import (
     Malformed,
     Reply,
@@ -26,7 +24,7 @@ from exact_ucrl.auditing.process.answers import (
     read_reply,
 )
 from exact_ucrl.auditing.process.serve import FunctionServer
-from exact_ucrl.auditing.process.subject import Command, Source, Subject, subject_name
+from exact_ucrl.auditing.process.subject import Command, Subject, packed, subject_name
 from exact_ucrl.core.errors import InputError
 
 LONGEST_TIMEOUT = 86_400
@@ -35,6 +33,10 @@ START_UP = 3
 INTERPRETER_SECONDS = 60
 # Its input closes when the audit ends, even by SIGKILL. It then ends the audited code.
 _GUARD = "import os, sys; sys.stdin.read(); getattr(os, 'killpg', os.kill)(int(sys.argv[1]), 9)"
+
+
+class OutOfTime(Exception):
+    """The whole audit has reached its time limit."""
 
 
 class Pipe:
@@ -71,18 +73,26 @@ class Worker:
     """The audited code, started on demand and again after it hangs or dies.
 
     A Python function is always served by a new interpreter, through an instance of `server`.
+    `timeout` is the seconds for one call. After `time_limit` seconds, every call raises OutOfTime.
     """
 
-    def __init__(self, subject: Subject, timeout: float, server: type = FunctionServer) -> None:
-        if not (isinstance(timeout, int | float | Real) and 0 < float(timeout) <= LONGEST_TIMEOUT):
+    def __init__(
+        self,
+        subject: Subject,
+        timeout: float,
+        server: type = FunctionServer,
+        time_limit: float | None = None,
+    ) -> None:
+        if not (isinstance(timeout, Real) and 0 < float(timeout) <= LONGEST_TIMEOUT):
             raise InputError(f"timeout is {timeout}, not in (0, {LONGEST_TIMEOUT}] seconds")
+        self.deadline = math.inf if time_limit is None else time.monotonic() + time_limit
         self.subject = subject
         self.timeout = float(timeout)
         self.history: list[Call] = []
         self.restarts = 0  # forced by the code: by a hang, a death or an endless line
         self._greeting = b""
         if not isinstance(subject, Command):
-            self._greeting = pickle.dumps((server, pickled(subject)))
+            self._greeting = pickle.dumps((server, packed(subject)))
         self._start_up = (START_UP - 1) * self.timeout
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -99,7 +109,7 @@ class Worker:
             self.history.append(call)
             started = time.perf_counter()
             pipe.write(request)
-            return read_reply(pipe.read(longest_reply(request)), time.perf_counter() - started)
+            return read_reply(pipe.read(longest_reply(call)), time.perf_counter() - started)
 
         return self.converse(exchange, timeout)
 
@@ -120,6 +130,8 @@ class Worker:
 
     def converse(self, exchange: Callable[[Pipe], Reply], timeout: float | None = None) -> Reply:
         """What `exchange` returns, or what happened in its place."""
+        if time.monotonic() >= self.deadline:
+            raise OutOfTime
         first = self._process is None
         if first:
             self._start()
@@ -207,8 +219,12 @@ class Worker:
         trouble, detail = "hang", f"no answer within {limit:.3g} s"
         try:
             while (left := pipe.heard + limit - time.monotonic()) > 0 or pending.done():
+                if (whole := self.deadline - time.monotonic()) <= 0:
+                    self.stop()
+                    raise OutOfTime
                 with contextlib.suppress(TimeoutError):
-                    return pending.result(max(left, 0))
+                    # In short waits, since on Windows Ctrl-C does not end one.
+                    return pending.result(max(min(left, whole, 0.5), 0))
         except Malformed as error:
             return Reply(trouble="shape", detail=str(error))
         except OverflowError as error:
@@ -223,29 +239,3 @@ class Worker:
         return Reply(
             trouble=trouble, detail=f"the process ended ({ending})" if trouble == "died" else detail
         )
-
-
-def pickled(source: Source) -> bytes:
-    """A function for a new interpreter, with its own module's globals as they stand now.
-
-    Imported afresh, a module would lose what was set since, and a test's may not import at all.
-    An installed module, or one that holds what cannot be pickled, is sent by name.
-    """
-    module = inspect.getmodule(getattr(source, "func", source))
-    file = getattr(module, "__file__", None) or ""
-    ours = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
-    installed = file.startswith((os.path.dirname(os.__file__), ours)) or "-packages" in file
-    if module and file.endswith(".py") and not installed:
-        registered = module.__name__ in cloudpickle.list_registry_pickle_by_value()
-        with contextlib.suppress(Exception), contextlib.ExitStack() as undo:
-            cloudpickle.register_pickle_by_value(module)
-            if not registered:
-                undo.callback(cloudpickle.unregister_pickle_by_value, module)
-            return cloudpickle.dumps(source)
-    try:
-        return cloudpickle.dumps(source)
-    except Exception as error:
-        raise InputError(
-            f"cannot send {subject_name(source)} to another process ({error}): "
-            "put it in a file, and audit 'FILE.py:FUNCTION'"
-        ) from error

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from exact_ucrl.auditing.common import Call, Rng
 from exact_ucrl.auditing.functions.cases.draws import around, counts, pick, rows
 from exact_ucrl.auditing.functions.cases.steps import step_call
-from exact_ucrl.auditing.functions.kinds import Rng
-from exact_ucrl.auditing.functions.task import Call, Cases, Family, Task
+from exact_ucrl.auditing.functions.task import Cases, Family, Task
 
 
 def _batch(

@@ -5,9 +5,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from exact_ucrl.auditing.functions.kinds import Rng
+from exact_ucrl.auditing.common import Rng
 
 T = TypeVar("T")
+
+MODEL_RADII = (0.0, 0.02, 0.2, 1.0)  # around a user's own model
 
 
 def pick(rng: Rng, options: Sequence[T]) -> T:

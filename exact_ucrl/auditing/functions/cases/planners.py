@@ -1,33 +1,17 @@
 """Families of whole models, for the finite-horizon, discounted and average-reward planners."""
 
 from itertools import product
-from typing import Any, ClassVar, Protocol
+from typing import Any
 
 import numpy as np
 
-from exact_ucrl.auditing.functions.cases.draws import around, counts, pick, rows
-from exact_ucrl.auditing.functions.kinds import Kind, Rng
-from exact_ucrl.auditing.functions.task import Call, Cases, Family
-
-
-class Planning(Protocol):
-    """What the cases need to know of a planner."""
-
-    unit_rewards: ClassVar[bool]
-
-    @property
-    def kind(self) -> Kind: ...
-    @property
-    def sense(self) -> str: ...
-    @property
-    def arguments(self) -> tuple[str, ...]: ...
-    def usual_radius(self, horizon: int) -> float: ...
-    def admissible(self, estimate: np.ndarray) -> np.ndarray: ...
-    def finest_accuracy(self, call: Call) -> float: ...
+from exact_ucrl.auditing.common import Call, Rng
+from exact_ucrl.auditing.functions.cases.draws import MODEL_RADII, around, counts, pick, rows
+from exact_ucrl.auditing.functions.task import Cases, Family, Model, Task
 
 
 def model_call(
-    task: Planning,
+    task: Task,
     rng: Rng,
     shape: tuple[int, int] | None = None,
     *,
@@ -48,7 +32,7 @@ def model_call(
         radius = np.round(task.usual_radius(horizon) * rng.uniform(0.05, 1, shape), 3)
     rewards = rng.integers(0, 101, shape) / 100 if rewards is None else rewards
     discount = pick(rng, (0.5, 0.8, 0.9)) if discount is None else discount
-    call = task.kind.draw(rng, estimate, np.broadcast_to(radius, shape).astype(float))
+    call = task.confidence.draw(rng, estimate, np.broadcast_to(radius, shape).astype(float))
     call |= {"rewards": rewards, "horizon": horizon, "discount": discount}
     wanted = pick(rng, (1e-2, 1e-4, 1e-6)) * (np.ptp(rewards) or 1.0)
     return call | {"accuracy": float(f"{max(wanted, 2 * task.finest_accuracy(call)):.0e}")}
@@ -73,25 +57,25 @@ def is_connected(mass: np.ndarray) -> bool:
     return bool(((mass > 0) | (_ring(len(mass)) == 0)).all())
 
 
-def _plain(task: Planning, rng: Rng) -> Cases:
+def _plain(task: Task, rng: Rng) -> Cases:
     for _ in range(20):
         yield [model_call(task, rng)]
 
 
-def _ties(task: Planning, rng: Rng) -> Cases:
+def _ties(task: Task, rng: Rng) -> Cases:
     for gap in (0.0,) * 8 + (1e-4, 1e-7, 1e-10) * 2:
         shape = _shape(rng)
         rewards = rng.choice(pick(rng, ([0.0, 1.0], [0.0, 0.5], [0.0], [0.5])), shape)
         yield [model_call(task, rng, shape, rewards=np.abs(rewards - gap * rng.random(shape)))]
 
 
-def _zeros(task: Planning, rng: Rng) -> Cases:
+def _zeros(task: Task, rng: Rng) -> Cases:
     for zeros in (0.5, 1.0) * 6:
         yield [model_call(task, rng, zeros=zeros)]
 
 
 def _radius_among(*radii: float) -> Family:
-    def family(task: Planning, rng: Rng) -> Cases:
+    def family(task: Task, rng: Rng) -> Cases:
         for radius in radii * max(1, 4 // len(radii)):
             yield [model_call(task, rng, radius=radius)]
             shape = _shape(rng)
@@ -101,7 +85,7 @@ def _radius_among(*radii: float) -> Family:
     return family
 
 
-def _breakpoints(task: Planning, rng: Rng) -> Cases:
+def _breakpoints(task: Task, rng: Rng) -> Cases:
     """Every row's radius just fills the state that is best after one backup."""
     for _ in range(24):
         states = int(rng.integers(2, 7))
@@ -117,7 +101,7 @@ def _breakpoints(task: Planning, rng: Rng) -> Cases:
         ]
 
 
-def _horizons(task: Planning, rng: Rng) -> Cases:
+def _horizons(task: Task, rng: Rng) -> Cases:
     for horizon, discount in ((1, 0.0), (2, 0.1), (3, 0.5), (10, 0.95), (33, 0.99)):
         for shape in ((2, 2), (3, 2)):
             yield [model_call(task, rng, shape, horizon=horizon, discount=discount)]
@@ -128,29 +112,48 @@ def _horizons(task: Planning, rng: Rng) -> Cases:
     ]
 
 
-def _river(task: Planning, rng: Rng) -> Cases:
+def _river_call(task: Task, rng: Rng, states: int, **options: Any) -> Call:
     """A small reward at hand and a large one far away, which values reach only slowly."""
+    here = np.arange(states)
+    estimate = np.zeros((states, 2, states))
+    for action, move, mass in ((0, -1, 1.0), (1, -1, 0.125), (1, 0, 0.5), (1, 1, 0.375)):
+        estimate[here, action, np.clip(here + move, 0, states - 1)] += mass
+    rewards = np.zeros((states, 2))
+    rewards[0, 0], rewards[-1, 1] = 0.05, 1.0
+    return model_call(task, rng, (states, 2), estimate=estimate, rewards=rewards, **options)
+
+
+def _river(task: Task, rng: Rng) -> Cases:
     for states, radius in ((3, 0.0), (4, 0.01), (6, 0.0), (6, 0.05)):
-        here = np.arange(states)
-        estimate = np.zeros((states, 2, states))
-        for action, move, mass in ((0, -1, 1.0), (1, -1, 0.125), (1, 0, 0.5), (1, 1, 0.375)):
-            estimate[here, action, np.clip(here + move, 0, states - 1)] += mass
-        rewards = np.zeros((states, 2))
-        rewards[0, 0], rewards[-1, 1] = 0.05, 1.0
-        yield [
-            model_call(
-                task,
-                rng,
-                (states, 2),
-                estimate=estimate,
-                radius=radius,
-                rewards=rewards,
-                horizon=12,
-            )
-        ]
+        yield [_river_call(task, rng, states, radius=radius, horizon=12)]
 
 
-def forks(task: Planning, rng: Rng) -> Cases:
+def _long_and_large(task: Task, rng: Rng) -> Cases:
+    """Models on which the order of the values still changes after many steps.
+
+    On a cycle it never settles, as long as the radius is too small to mix the values.
+    """
+    radius = task.usual_radius(76) / 60
+    yield [_river_call(task, rng, 20, radius=radius, horizon=76, discount=0.95)]
+    for states, horizon in ((17, 300), (70, 90)) if "horizon" in task.arguments else ():
+        labels = rng.permutation(states)
+        estimate, rewards = np.zeros((states, 1, states)), np.zeros((states, 1))
+        estimate[labels, 0, np.roll(labels, -1)] = 1
+        rewards[labels[:: states // 4][:4], 0] = 0.25, 0.5, 0.75, 1
+        options = {"radius": 2 * task.usual_radius(horizon) / horizon, "horizon": horizon}
+        yield [model_call(task, rng, (states, 1), estimate=estimate, rewards=rewards, **options)]
+
+
+def on_model(task: Task, rng: Rng, model: Model) -> Cases:
+    estimate, rewards, horizon, _ = model
+    if task.unit_rewards and not 0 <= rewards.min() <= rewards.max() <= 1:
+        rewards = (rewards - rewards.min()) / (np.ptp(rewards) or 1)
+    for radius in np.multiply(MODEL_RADII, min(1, task.usual_radius(horizon))):
+        options = {"estimate": estimate, "rewards": rewards, "horizon": horizon, "discount": 0.9}
+        yield [model_call(task, rng, rewards.shape, radius=radius, **options)]
+
+
+def forks(task: Task, rng: Rng) -> Cases:
     """One uncertain move to a state that pays 1 for ever or to one that pays 0. The values span
     all that they can, so a bonus has no room to spare."""
     for horizon, mass, radius in product((2, 5, 20, 100), (0.0, 0.5), (2**-12, 0.25, 1.0)):
@@ -168,7 +171,7 @@ def forks(task: Planning, rng: Rng) -> Cases:
         ]
 
 
-def _renumbered(task: Planning, rng: Rng) -> Cases:
+def _renumbered(task: Task, rng: Rng) -> Cases:
     for _ in range(6):
         call = model_call(task, rng, (4, 2))
         states, actions = rng.permutation(4), [1, 0]
@@ -179,7 +182,7 @@ def _renumbered(task: Planning, rng: Rng) -> Cases:
         ]
 
 
-def _rewards(task: Planning, rng: Rng) -> Cases:
+def _rewards(task: Task, rng: Rng) -> Cases:
     maps = [(1.0, 0.0), (0.1, 0.9), (1e-9, 0.0)]
     if not task.unit_rewards:
         maps += [(1.0, -1.0), (10.0, -5.0), (1.0, 1000.0), (1.0, -1e6), (1e9, 0.0)]
@@ -190,13 +193,13 @@ def _rewards(task: Planning, rng: Rng) -> Cases:
         ]
 
 
-def _one_state(task: Planning, rng: Rng) -> Cases:
+def _one_state(task: Task, rng: Rng) -> Cases:
     for actions in (1, 2, 3):
         for radius in (None, 0.0):
             yield [model_call(task, rng, (1, actions), radius=radius)]
 
 
-def _many_states(task: Planning, rng: Rng) -> Cases:
+def _many_states(task: Task, rng: Rng) -> Cases:
     finite = "horizon" in task.arguments
     for shape in ((3, 9), (9, 3), (20, 2), *(((70, 1), (260, 1)) if finite else ((40, 1),))):
         estimate = counts(rng, (*shape, shape[0]), 32) / 32
@@ -208,7 +211,7 @@ def _many_states(task: Planning, rng: Rng) -> Cases:
         ]
 
 
-def _repeated(task: Planning, rng: Rng) -> Cases:
+def _repeated(task: Task, rng: Rng) -> Cases:
     """The same model again, then with one part changed at a time."""
     for states, alike in ((2, True), (2, True), (3, True), (2, False), (3, False), (4, False)):
         shape = (states, 1 if alike else 2)
@@ -223,7 +226,7 @@ def _repeated(task: Planning, rng: Rng) -> Cases:
             turned,
             turned,
             turned | {"horizon": first["horizon"] - 1, "discount": 0.3},
-            turned | {name: other[name] for name in task.kind.fields},
+            turned | {name: other[name] for name in task.confidence.fields},
         ]
 
 
@@ -243,4 +246,5 @@ FAMILIES: dict[str, Family] = {
     "repeated": _repeated,
     "breakpoint": _breakpoints,
     "many-states": _many_states,
+    "long-and-large": _long_and_large,
 }

@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 
+from exact_ucrl.auditing.common import Call, Rng
 from exact_ucrl.auditing.functions.cases.draws import around, counts, pick, rows
-from exact_ucrl.auditing.functions.kinds import Rng
-from exact_ucrl.auditing.functions.task import Call, Cases, Family, Task
+from exact_ucrl.auditing.functions.task import Cases, Family, Task
 
 
 def step_call(
@@ -16,7 +16,7 @@ def step_call(
     if task.sense == "min":
         levels, ranks = np.unique(values, return_inverse=True)
         values = levels[::-1][ranks]
-    return task.kind.draw(rng, estimate, radius) | {"values": values}
+    return task.confidence.draw(rng, estimate, radius) | {"values": values}
 
 
 def _basics(
@@ -91,13 +91,13 @@ def _breakpoints(task: Task, rng: Rng) -> Cases:
         states, total = 2 + index % 5, pick(rng, (10, 10, 20, 100))
         estimate = counts(rng, (states,), total, zeros=0.05) / total
         call = step_call(task, rng, estimate, rng.permutation(states) / 8, 1.0)
-        *earlier, last = task.kind.breakpoints(estimate, call, task.sense)
+        *earlier, last = task.confidence.breakpoints(estimate, call, task.sense)
         # Whether a sum lands on 1 depends on its order, so take the decimal and the float.
         radii = {*around(last), *around(round(last, 12))[:3]}
         if earlier and index % 3 == 0:
             radii.update(around(pick(rng, earlier))[:3])
         for radius in sorted(radii):
-            yield [call | task.kind.resize(rng, estimate, radius)]
+            yield [call | task.confidence.resize(rng, estimate, radius)]
 
 
 def _drift(task: Task, rng: Rng) -> Cases:
@@ -115,7 +115,7 @@ def _drift(task: Task, rng: Rng) -> Cases:
         for estimate in estimates[np.argsort(drift, kind="stable")[[-1, -2, -3, 0]]]:
             call = step_call(task, rng, estimate, np.arange(states) / 8, 1.0)
             for radius in around(2 * (1 - estimate[-1]))[:2]:
-                yield [call | task.kind.resize(rng, estimate, radius)]
+                yield [call | task.confidence.resize(rng, estimate, radius)]
 
 
 def _mapped(*maps: tuple[float, float]) -> Family:
@@ -166,8 +166,8 @@ def _repeated(task: Task, rng: Rng) -> Cases:
             first | {"values": mixed},
             first | {"values": first["values"] / 2},
             first,
-            first | task.kind.resize(rng, estimate, radius / 2),
-            first | task.kind.draw(rng, np.roll(estimate, 1), radius / 2),
+            first | task.confidence.resize(rng, estimate, radius / 2),
+            first | task.confidence.draw(rng, np.roll(estimate, 1), radius / 2),
         ]
 
 

@@ -3,7 +3,7 @@
 from numbers import Real
 from typing import Any
 
-from exact_ucrl.auditing.functions.kinds import find_kind
+from exact_ucrl.auditing.functions.confidence import find_confidence
 from exact_ucrl.auditing.functions.targets.horizon import UCBVI, Extended
 from exact_ucrl.auditing.functions.targets.iterations import Discounted, Gain
 from exact_ucrl.auditing.functions.targets.radius import Radius
@@ -16,12 +16,14 @@ _CLASSES: tuple[Any, ...] = (Step, Batch, Extended, UCBVI, Discounted, Gain, Rad
 TARGETS = {target.name: target for target in _CLASSES}
 
 
-def make_task(target: str, set: Any, sense: str, precision: str, tolerance: float | None) -> Task:
+def make_task(
+    target: str, confidence: Any, sense: str, precision: str, tolerance: float | None
+) -> Task:
     chosen = TARGETS[validation.choice(target, TARGETS, "target")]
     check_options(sense, precision, tolerance)
-    if chosen.l1_only and (set != "l1" or sense != "max"):
+    if chosen.l1_only and (confidence != "l1" or sense != "max"):
         raise InputError(f"the target {target} is defined for the set l1 and the sense max alone")
-    return chosen(find_kind(set), sense, precision, tolerance)
+    return chosen(find_confidence(confidence), sense, precision, tolerance)
 
 
 def check_options(sense: str, precision: str, tolerance: float | None) -> None:

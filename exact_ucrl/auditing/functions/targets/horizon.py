@@ -1,25 +1,19 @@
 """Planners over a finite horizon: extended value iteration, and UCBVI."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
 import exact_ucrl as eu
+from exact_ucrl.auditing.common import Call, Verdict, Witness
 from exact_ucrl.auditing.functions import mistakes
 from exact_ucrl.auditing.functions.cases import planners
 from exact_ucrl.auditing.functions.mistakes import Backup
 from exact_ucrl.auditing.functions.targets.planner import Planner
-from exact_ucrl.auditing.functions.task import (
-    Answers,
-    Call,
-    Expected,
-    Family,
-    Mistakes,
-    Verdict,
-    Witness,
-)
-from exact_ucrl.auditing.functions.textbook import optimal_values
+from exact_ucrl.auditing.functions.task import Answers, Expected, Mistakes
 from exact_ucrl.auditing.process.answers import Parts
 
 Clip = Callable[[Call, int], float]
@@ -32,16 +26,22 @@ class Extended(Planner):
     formula = "extended value iteration"
     parameters = ("horizon",)
     policy_axes = 2
+    families: ClassVar = planners.FAMILIES | {"forks": planners.forks}
     timed_sizes = (6, 20, 60)
 
-    def families(self) -> dict[str, Family]:
-        return super().families() | {"forks": planners.forks}
+    def expect(self, call: Call) -> Expected:
+        """Rationals grow with every step, so a long and large call is answered in floats."""
+        if self.confidence.method != "exact" or self.work(call) < 2:
+            return super().expect(call)
+        expected = self.solve(call, "greedy")
+        own = replace(self, precision="float64", tolerance=None)
+        return replace(expected, width=float(own.allowed_error(call, expected.value).max()))
 
     def solve(self, call: Call, method: str) -> Expected:
         return self._extended(call, method)
 
     def _extended(self, call: Call, method: str) -> Expected:
-        confidence, rewards, horizon = self.kind.build(call), call["rewards"], call["horizon"]
+        confidence, rewards, horizon = self.confidence.build(call), call["rewards"], call["horizon"]
         plan = eu.extended_value_iteration(confidence, rewards, horizon, method, self.sense)
         return Expected.of(method, plan.values, plan.q)
 
@@ -69,6 +69,18 @@ class Extended(Planner):
         """Every step, all but the last, or the first."""
         return table[0] if received.ndim == 1 else table[: len(received)]
 
+    def policy_values(self, call: Call, policy: np.ndarray) -> np.ndarray:
+        states, values = np.arange(policy.shape[1]), np.zeros((len(policy) + 1, policy.shape[1]))
+        for h in reversed(range(len(policy))):
+            values[h] = self._q(call, values[h + 1])[states, policy[h]]
+        return values
+
+    def policy_error(self, call: Call, expected: Expected) -> float:
+        return float(2 * self.allowed_error(call, expected.value)[:, 0].sum())
+
+    def _q(self, call: Call, next_values: np.ndarray) -> np.ndarray:
+        return call["rewards"] + self._step(call, next_values, 0)
+
     def weigh(self, call: Call, expected: Expected, parts: Parts) -> Verdict:
         """The extended values may take another model at every step, so an answer can fall short
         of them and still bound the v* of each single model. It is then undecided."""
@@ -87,8 +99,8 @@ class Extended(Planner):
         for step in dict.fromkeys((worst + 1, 1, (worst + last + 1) // 2, last)):
             values = least.value[step]
             for _ in range(3):
-                transitions = self.kind.best_member(call, values, self.sense)
-                best, q = optimal_values(transitions, call["rewards"], call["horizon"])
+                transitions = self.confidence.best_member(call, values, self.sense)
+                best, q = _optimal_values(transitions, call["rewards"], call["horizon"])
                 optimal = Expected(best, q=q)
                 shortfall, name, place = self._shortfall(call, optimal, parts, margin=2)
                 if shortfall > 0:
@@ -129,7 +141,7 @@ class Extended(Planner):
         yield from mistakes.of_the_set(self)
         yield "the horizon is one step too long", self._longer
         yield "the horizon is one step too short", self._shorter
-        if self.kind.name == "l1":
+        if self.confidence.name == "l1":
             for text, backup in mistakes.l1_formulas(self.sign):
                 yield text, partial(_recursion, backup=backup, clip=_no_clip)
             for text, clip in (_CLIPS | {"values are clipped at H": _at_horizon}).items():
@@ -142,7 +154,8 @@ class Extended(Planner):
         return self.expect(call).value[[*range(1, call["horizon"] + 1), -1]]
 
     def _step(self, call: Call, values: np.ndarray, left: int) -> np.ndarray:
-        return eu.optimistic_step(self.kind.build(call), values, sense=self.sense).value
+        method = "lp" if self.confidence.method == "lp" else "greedy"
+        return eu.optimistic_step(self.confidence.build(call), values, method, self.sense).value
 
 
 class UCBVI(Extended):
@@ -160,11 +173,17 @@ class UCBVI(Extended):
 
     def solve(self, call: Call, method: str) -> Expected:
         method = "exact" if method == "exact" else "greedy"
-        plan = eu.ucbvi(self.kind.build(call), call["rewards"], call["horizon"], method=method)
+        plan = eu.ucbvi(
+            self.confidence.build(call), call["rewards"], call["horizon"], method=method
+        )
         return Expected.of(method, plan.values, plan.q)
 
     def least_valid(self, call: Call, expected: Expected) -> Expected:
         return self._extended(call, "greedy")
+
+    def _q(self, call: Call, next_values: np.ndarray) -> np.ndarray:
+        bonus = call["horizon"] * call["radius"]
+        return np.minimum(call["rewards"] + bonus + call["estimate"] @ next_values, call["horizon"])
 
     def is_fair(self, call: Call) -> bool:
         return bool(0 <= call["rewards"].min() <= call["rewards"].max() <= 1)
@@ -191,6 +210,17 @@ class UCBVI(Extended):
                 f"the bonus is {bonus} and the clip H − h, where the lecture has H·β and H",
                 with_bonus(factor, _at_steps_left),
             )
+
+
+def _optimal_values(
+    transitions: np.ndarray, rewards: np.ndarray, horizon: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """v* and q* of a witness, by a loop that a reader can redo and that no planner shares."""
+    values, q = np.zeros((horizon + 1, len(rewards))), np.zeros((horizon, *rewards.shape))
+    for h in reversed(range(horizon)):
+        q[h] = rewards + transitions @ values[h + 1]
+        values[h] = q[h].max(axis=1)
+    return values, q
 
 
 def _recursion(call: Call, backup: Backup, clip: Clip) -> np.ndarray:

@@ -5,9 +5,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 import exact_ucrl as eu
+from exact_ucrl.auditing.common import Call, Witness
 from exact_ucrl.auditing.functions.cases import planners
 from exact_ucrl.auditing.functions.targets.planner import Planner
-from exact_ucrl.auditing.functions.task import Call, Expected, Family, Witness
+from exact_ucrl.auditing.functions.task import Expected
 from exact_ucrl.auditing.process.answers import Parts
 
 
@@ -19,12 +20,20 @@ class Iteration(Planner):
 
     def _sharpened(self, call: Call) -> tuple[Call, str]:
         """Rationals grow with every sweep, so a fixed point is bracketed in floats instead."""
-        if self.kind.method == "lp":
+        if self.confidence.method == "lp":
             return call | {"accuracy": call["accuracy"] / 16}, "lp"
         return call | {"accuracy": call["accuracy"] * 1e-12}, "greedy"
 
     def allowed_error(self, call: Call, values: np.ndarray) -> np.ndarray:
         return np.full(values.shape, call["accuracy"] * (1 + 2**-10))
+
+    def policy_values(self, call: Call, policy: np.ndarray) -> np.ndarray:
+        states = np.arange(len(policy))
+        followed = {k: x[states, policy][:, None] if np.ndim(x) else x for k, x in call.items()}
+        return self.expect(followed).value
+
+    def policy_error(self, call: Call, expected: Expected) -> float:
+        return float(2 * (call["accuracy"] + expected.width) / (1 - call.get("discount", 0)))
 
     def is_fair(self, call: Call) -> bool:
         return call["accuracy"] >= self.finest_accuracy(call)
@@ -49,7 +58,7 @@ class Discounted(Iteration):
         discount = call["discount"]
         gap = self._gap(call) * (1 - discount)
         best = eu.discounted_value_iteration(
-            self.kind.build(call), call["rewards"], discount, gap, method, self.sense
+            self.confidence.build(call), call["rewards"], discount, gap, method, self.sense
         )
         return Expected(best.values, float(best.error), best.q)
 
@@ -60,7 +69,7 @@ class Discounted(Iteration):
         return [call["rewards"].shape[: 2 if part == "q" else 1]]
 
     def witness(self, call: Call, expected: Expected, parts: Parts) -> Witness:
-        transitions = self.kind.best_member(call, expected.value, self.sense)
+        transitions = self.confidence.best_member(call, expected.value, self.sense)
         return {"transitions": transitions, "entry": "v*", "value": expected.value}
 
 
@@ -72,15 +81,13 @@ class Gain(Iteration):
     formula = "the optimistic gain"
     fields: ClassVar = {"gain": "value", "policy": "policy"}
     parameters = ("accuracy",)
-
-    def families(self) -> dict[str, Family]:
-        return {name: one for name, one in super().families().items() if name != "horizons"}
+    families: ClassVar = {k: family for k, family in planners.FAMILIES.items() if k != "horizons"}
 
     def admissible(self, estimate: np.ndarray) -> np.ndarray:
         return planners.connected(estimate)
 
     def _gain(self, call: Call, method: str) -> Any:
-        confidence = self.kind.build(call)
+        confidence = self.confidence.build(call)
         return eu.optimistic_gain(confidence, call["rewards"], self._gap(call), method, self.sense)
 
     def solve(self, call: Call, method: str) -> Expected:
@@ -99,11 +106,9 @@ class Gain(Iteration):
 
     def policy_loss(self, call: Call, expected: Expected, policy: np.ndarray) -> np.ndarray:
         """What the whole policy gives up."""
-        states = np.arange(len(policy))
-        followed = {k: x[states, policy][:, None] if np.ndim(x) else x for k, x in call.items()}
-        return np.asarray(expected.value - self.expect(followed).value)
+        return np.asarray(expected.value - self.policy_values(call, policy))
 
     def witness(self, call: Call, expected: Expected, parts: Parts) -> Witness:
         bias = self._gain(*self._sharpened(call)).bias
-        transitions = self.kind.best_member(call, bias, self.sense)
-        return {"transitions": transitions, "entry": "the gain", "value": expected.value}
+        transitions = self.confidence.best_member(call, bias, self.sense)
+        return {"transitions": transitions, "entry": "gain", "value": expected.value}

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from exact_ucrl.auditing.common import Call, Rng
 from exact_ucrl.auditing.functions import mistakes, shrink
 from exact_ucrl.auditing.functions.cases import planners
-from exact_ucrl.auditing.functions.kinds import Rng
-from exact_ucrl.auditing.functions.task import Call, Change, Family, Mistakes, Task
+from exact_ucrl.auditing.functions.task import Cases, Change, Mistakes, Model, Task
 from exact_ucrl.auditing.process.answers import depth
 
 
@@ -17,26 +17,14 @@ class Planner(Task):
     fields: ClassVar = {"values": "value", "q": "q", "policy": "policy"}
     parameters: ClassVar[tuple[str, ...]]  # the arguments that follow the set and the rewards
     policy_axes: ClassVar[int] = 1
-    unit_rewards: ClassVar[bool] = False
+    families = planners.FAMILIES
 
     @property
     def arguments(self) -> tuple[str, ...]:
-        return (*self.kind.fields, "rewards", *self.parameters)
+        return (*self.confidence.fields, "rewards", *self.parameters)
 
-    def families(self) -> dict[str, Family]:
-        return planners.FAMILIES
-
-    def usual_radius(self, horizon: int) -> float:
-        """The widest radius of an ordinary case."""
-        return 1.2
-
-    def admissible(self, estimate: np.ndarray) -> np.ndarray:
-        """An estimate near this one that the planner is promised."""
-        return estimate
-
-    def finest_accuracy(self, call: Call) -> float:
-        """Asked for more than this, a right iteration might never meet its stopping rule."""
-        return 0.0
+    def on_model(self, rng: Rng, model: Model) -> Cases:
+        return planners.on_model(self, rng, model)
 
     def split(self, answer: Any) -> dict[str, Any]:
         """Values alone, or two or three of Q, the values and the policy, with the policy last."""

@@ -5,19 +5,21 @@ from typing import ClassVar
 import numpy as np
 
 import exact_ucrl as eu
+from exact_ucrl.auditing.common import Call, Rng, Verdict, Witness
 from exact_ucrl.auditing.functions.cases import radii
 from exact_ucrl.auditing.functions.task import (
-    Call,
+    Answered,
+    Cases,
     Expected,
-    Family,
     Mistakes,
+    Model,
+    Sizes,
     Task,
-    Verdict,
-    Witness,
 )
 from exact_ucrl.auditing.process.answers import Parts
 
 SIZES = ((2, 2, 0.05), (2, 1, 1e-9), (3, 7, 0.5), (6, 2, 0.05), (40, 4, 0.05))
+LARGE_SIZES = ((2, 10_000, 0.05), (500, 2, 0.05), (10_000, 2, 0.05))
 
 
 class Radius(Task):
@@ -27,14 +29,15 @@ class Radius(Task):
     noun = "the radius"
     formula = "the lecture's radius"
     fields: ClassVar = {"radius": "value"}
+    families = radii.FAMILIES
     l1_only = True
 
     @property
     def arguments(self) -> tuple[str, ...]:
         return ("visits", "states", "actions", "delta")
 
-    def families(self) -> dict[str, Family]:
-        return radii.FAMILIES
+    def on_model(self, rng: Rng, model: Model) -> Cases:
+        return radii.grid((10, 1000, 10**6), (model.rewards.shape,), (0.05,))(self, rng)
 
     def solve(self, call: Call, method: str) -> Expected:
         return Expected(np.asarray(eu.l1_radius(*call.values())))
@@ -61,12 +64,13 @@ class Radius(Task):
     def witness(self, call: Call, expected: Expected, parts: Parts) -> Witness:
         return {"reason": "before any visit, no ball of a radius below 1 holds every row"}
 
-    def coverage_sizes(
-        self, corners: list[tuple[Call, np.ndarray]]
-    ) -> list[tuple[int, int, float]]:
-        lowest = sorted(corners, key=lambda one: float(one[1] / self.expect(one[0]).value))[:1]
-        own = [(call["states"], call["actions"], call["delta"]) for call, _ in lowest]
-        return list(dict.fromkeys([*SIZES, *own]))
+    def coverage_sizes(self, answered: list[Answered], another_formula: bool) -> list[Sizes]:
+        """Those of the user's models too, and of the lowest corner of the lecture's formula."""
+        corners = [] if another_formula else [one for one in answered if one.wrong]
+        chosen = sorted(corners, key=lambda one: float(one.values / one.expected.value))[:1]
+        chosen += [one for one in answered if one.family == "models"]
+        own = [(one.call["states"], one.call["actions"], one.call["delta"]) for one in chosen]
+        return list(dict.fromkeys([*SIZES, *LARGE_SIZES, *own]))
 
     def is_extreme(self, call: Call) -> bool:
         return not (1 <= call["visits"] <= 10**9 and 2 <= call["states"] <= 40)

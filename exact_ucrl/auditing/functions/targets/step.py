@@ -7,22 +7,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 import exact_ucrl as eu
+from exact_ucrl.auditing.common import Call, Rng, Witness
 from exact_ucrl.auditing.functions import mistakes, shrink
 from exact_ucrl.auditing.functions.cases import batches, steps
-from exact_ucrl.auditing.functions.cases.draws import around, rows
-from exact_ucrl.auditing.functions.kinds import Rng
-from exact_ucrl.auditing.functions.task import (
-    Call,
-    Change,
-    Expected,
-    Family,
-    Mistakes,
-    Task,
-    Witness,
-)
+from exact_ucrl.auditing.functions.cases.draws import MODEL_RADII, around, rows
+from exact_ucrl.auditing.functions.task import Cases, Change, Expected, Mistakes, Model, Task
 from exact_ucrl.auditing.process.answers import Parts, depth
-from exact_ucrl.core.validation import over_one_denominator, rational
-from exact_ucrl.sets.exact import exact_values, solve_l1
+
+MODEL_ROWS = 50  # of the distinct rows of a user's model
 
 
 class Step(Task):
@@ -30,39 +22,30 @@ class Step(Task):
 
     name = "step"
     fields: ClassVar = {"value": "value", "distribution": "distribution"}
+    families = steps.FAMILIES
     timed_sizes = (10, 100, 1000)
     row_axes = 0
 
     @property
     def arguments(self) -> tuple[str, ...]:
-        return self.kind.step_arguments
+        return self.confidence.step_arguments
 
-    def families(self) -> dict[str, Family]:
-        return steps.FAMILIES
+    def on_model(self, rng: Rng, model: Model) -> Cases:
+        estimates = np.unique(model.transitions.reshape(-1, len(model.values)), axis=0)
+        for estimate in rng.permutation(estimates)[:MODEL_ROWS]:
+            for radius in MODEL_RADII:
+                yield [self.confidence.draw(rng, estimate, radius) | {"values": model.values}]
 
     def solve(self, call: Call, method: str) -> Expected:
-        step = eu.optimistic_step(self.kind.build(call), call["values"], method, self.sense)
+        step = eu.optimistic_step(self.confidence.build(call), call["values"], method, self.sense)
         return Expected.of(method, step.value)
 
     def expect(self, call: Call) -> Expected:
-        if self.kind.name != "kl":
+        if self.confidence.name != "kl":
             return super().expect(call)
-        bracket = self.kind.build(call).bracket(call["values"], self.sense)
+        bracket = self.confidence.build(call).bracket(call["values"], self.sense)
         width = (bracket.upper - bracket.lower) / 2
         return Expected(np.asarray(bracket.lower + width), float(np.max(width)))
-
-    def expect_generated(self, call: Call) -> Expected:
-        """The L1 step goes straight to the rationals: validation would start numba, which takes
-        as long as the rest of a default audit."""
-        if self.kind.name != "l1":
-            return self.expect(call)
-        values = exact_values((self.sign * call["values"]).tolist())
-        found = np.empty(np.shape(call["radius"]), object)
-        for row in np.ndindex(found.shape):
-            weights, _ = over_one_denominator(call["estimate"][row].tolist())
-            radius = rational(min(np.asarray(call["radius"])[row].item(), 2))
-            found[row] = self.sign * solve_l1(dict(enumerate(weights)), radius, values).value
-        return Expected.of("exact", found[()])
 
     def allowed_error(self, call: Call, values: np.ndarray) -> np.ndarray:
         return np.broadcast_to(self.allowance(call["values"]), values.shape)
@@ -76,18 +59,18 @@ class Step(Task):
         }
 
     def shapes(self, call: Call, part: str) -> list[tuple[int, ...]]:
-        shape = call[self.kind.fields[0]].shape
+        shape = call[self.confidence.fields[0]].shape
         return [shape if part == "distribution" else shape[:-1]]
 
     def witness(self, call: Call, expected: Expected, parts: Parts) -> Witness:
-        best = self.kind.best_member(call, call["values"], self.sense)
+        best = self.confidence.best_member(call, call["values"], self.sense)
         return {"distribution": best, "value": best @ call["values"]}
 
     def mistakes(self) -> Mistakes:
         yield from mistakes.of_the_set(self)
-        if self.kind.name == "kl" and not self.row_axes:
+        if self.confidence.name == "kl" and not self.row_axes:
             yield mistakes.OBSERVED, mistakes.changed(self, _observed_states)
-        if self.kind.name == "l1":
+        if self.confidence.name == "l1":
             for text, backup in mistakes.l1_formulas(self.sign):
                 yield text, partial(_on_its_values, backup)
 
@@ -99,38 +82,41 @@ class Step(Task):
         """A fault that needs a radius on a breakpoint survives only if the radius follows."""
         if np.ndim(old.get("radius", ())) or old["radius"] != new["radius"]:
             return
-        before = self.kind.breakpoints(old["estimate"], old, self.sense)
+        before = self.confidence.breakpoints(old["estimate"], old, self.sense)
         if np.isclose(before, old["radius"], rtol=1e-6, atol=0).any():
-            for point in self.kind.breakpoints(new["estimate"], new, self.sense)[::-1][:3]:
+            for point in self.confidence.breakpoints(new["estimate"], new, self.sense)[::-1][:3]:
                 for radius in around(round(point, 12))[:3]:
                     yield new | {"radius": radius}
 
     def timed_call(self, rng: Rng, states: int) -> Call:
-        return self.kind.draw(rng, rows(rng, (states,)), 0.3) | {"values": rng.random(states)}
+        return self.confidence.draw(rng, rows(rng, (states,)), 0.3) | {"values": rng.random(states)}
 
 
 class Batch(Step):
     """The same call with a first axis of rows on all but the values, which the rows share."""
 
     name = "batch"
+    families = batches.FAMILIES
     timed_sizes = (10, 30, 100)
     timed_methods = ("greedy",)
     row_axes = 1
 
-    def families(self) -> dict[str, Family]:
-        return batches.FAMILIES
+    def on_model(self, rng: Rng, model: Model) -> Cases:
+        estimate = model.transitions.reshape(-1, len(model.values))
+        radius = rng.choice(MODEL_RADII, len(estimate))
+        yield [self.confidence.draw(rng, estimate, radius) | {"values": model.values}]
 
     def smaller(self, call: Call) -> Iterator[Change]:
-        for span in shrink.spans(len(call[self.kind.fields[0]]), whole=False):
+        for span in shrink.spans(len(call[self.confidence.fields[0]]), whole=False):
             yield partial(self._without_rows, span)
         yield from super().smaller(call)
 
     def _without_rows(self, span: range, call: Call) -> Call:
-        return call | {name: np.delete(call[name], span, axis=0) for name in self.kind.fields}
+        return call | {name: np.delete(call[name], span, axis=0) for name in self.confidence.fields}
 
     def timed_call(self, rng: Rng, states: int) -> Call:
         estimate = rows(rng, (4 * states, states))
-        call = self.kind.draw(rng, estimate, np.full(len(estimate), 0.3))
+        call = self.confidence.draw(rng, estimate, np.full(len(estimate), 0.3))
         return call | {"values": rng.random(states)}
 
 

@@ -1,4 +1,4 @@
-"""The kinds of set that can be audited: their arguments, their cases, and who is inside them."""
+"""The confidence sets that can be audited: their arguments, their cases, and who is inside them."""
 
 import math
 from collections.abc import Callable
@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 
 import exact_ucrl as eu
+from exact_ucrl.auditing.common import Call, Rng
 from exact_ucrl.auditing.process.subject import load
 from exact_ucrl.core import validation
 
-Call = dict[str, Any]
-Rng = np.random.Generator
 
-
-class Kind:
-    """The L1 ball, and the defaults of every kind that is a radius around an estimate."""
+class Confidence:
+    """The L1 ball, and the defaults of every set that is a radius around an estimate."""
 
     name = "l1"
     fields: tuple[str, ...] = ("estimate", "radius")
@@ -60,7 +58,7 @@ class Kind:
         return 0.0
 
 
-class Support(Kind):
+class Support(Confidence):
     name = "support"
     fields = ("estimate", "radius", "support")
     step_arguments = ("estimate", "values", "radius", "support")
@@ -78,7 +76,7 @@ class Support(Kind):
         return super().violation(call, p, slack)
 
 
-class Interval(Kind):
+class Interval(Confidence):
     name = "interval"
     fields: tuple[str, ...] = ("lower", "upper")
     step_arguments = ("lower", "upper", "values")
@@ -108,15 +106,15 @@ class Box(Interval):
     """Intervals as UCRL2B's code has them: the estimate, and a half-width for each next state."""
 
     name = "box"
-    fields = Kind.fields
-    step_arguments = Kind.step_arguments  # type: ignore[assignment]
+    fields = Confidence.fields
+    step_arguments = Confidence.step_arguments  # type: ignore[assignment]
 
     def bounds(self, call: Call) -> tuple[np.ndarray, np.ndarray]:
         estimate, radius = call["estimate"], call["radius"]
         return np.maximum(estimate - radius, 0), np.minimum(estimate + radius, 1)
 
     def draw(self, rng: Rng, estimate: np.ndarray, radius: Any) -> Call:
-        return Kind.draw(self, rng, estimate, radius)
+        return Confidence.draw(self, rng, estimate, radius)
 
     def resize(self, rng: Rng, estimate: np.ndarray, radius: Any) -> Call:
         return {"radius": _half_widths(rng, estimate, radius)}
@@ -129,7 +127,7 @@ def _half_widths(rng: Rng, estimate: np.ndarray, radius: Any) -> np.ndarray:
     return np.where(shares > 0, widest, 0) * shares
 
 
-class KL(Kind):
+class KL(Confidence):
     name = "kl"
     method = "greedy"
 
@@ -153,7 +151,7 @@ class KL(Kind):
 
 
 @dataclass(frozen=True)
-class Custom(Kind):
+class Custom(Confidence):
     """A set that the user builds from (estimate, radius), judged by its cvxpy constraints."""
 
     factory: Callable[[np.ndarray, Any], Any]
@@ -181,19 +179,19 @@ def _holds(confidence: Any, p: np.ndarray, slack: float) -> bool:
     return bool(confidence.holds(csr_array(p[None]), slack)[0])
 
 
-KINDS = {kind.name: kind for kind in (Kind(), Support(), Interval(), Box(), KL())}
+SHAPES = {kind.name: kind for kind in (Confidence(), Support(), Interval(), Box(), KL())}
 
 
-def find_kind(name: Any) -> Kind:
-    """The kind of that name or preset, or a user's function from (estimate, radius) to a set."""
+def find_confidence(name: Any) -> Confidence:
+    """The shape of that name or preset, or a user's function from (estimate, radius) to a set."""
     if not (callable(name) or ":" in str(name)):
         name = str(name)
-        if name not in KINDS:
+        if name not in SHAPES:
             from exact_ucrl.sets.presets import PRESETS  # which starts numba
 
-            name = PRESETS[validation.choice(name, KINDS | PRESETS, "set")].family
-        return KINDS[name]
+            name = PRESETS[validation.choice(name, SHAPES | PRESETS, "set")].family
+        return SHAPES[name]
     try:
         return Custom(load(name))
-    except Exception as error:
-        raise eu.InputError(f"cannot load the set {name}: {error!r}") from error
+    except eu.InputError as error:
+        raise eu.InputError(f"cannot load the set {name}: {error}") from error
