@@ -1,5 +1,7 @@
 """The array types of signatures."""
 
+from typing import Any, TypeAlias
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,3 +9,7 @@ FloatArray = NDArray[np.float64]
 IntArray = NDArray[np.int64]
 Indices = NDArray[np.uint32]
 BoolArray = NDArray[np.bool_]
+
+# scipy.sparse has no annotations, so these two are names for the reader alone.
+CSR: TypeAlias = Any  # a `scipy.sparse.csr_array`
+Table: TypeAlias = Any  # rows over the states: array-like, sparse, or a list of sparse matrices

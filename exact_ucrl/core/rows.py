@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.compiled.jit import jit
 from exact_ucrl.compiled.kernels import DenseExpectation, SparseExpectation, padded
 from exact_ucrl.compiled.simd import LANES, load, minimum, multiply_add, spread, store
@@ -60,7 +60,7 @@ def as_table(data: Any, name: str) -> Any:
     return table
 
 
-def as_matrix(table: Any) -> Any:
+def as_matrix(table: Table) -> Any:
     """A table as (rows, states): an array, or a sparse matrix."""
     if isinstance(table, SparseSteps):
         from scipy import sparse
@@ -69,25 +69,25 @@ def as_matrix(table: Any) -> Any:
     return table if is_sparse(table) else table.reshape(-1, table.shape[-1])
 
 
-def dense_row(table: Any, row: int) -> FloatArray:
+def dense_row(table: Table, row: int) -> FloatArray:
     """One flat row of a table in any form, as floats."""
     found = as_matrix(as_table(table, "table"))[[row]]
     return (found.toarray() if is_sparse(found) else found)[0].astype(np.float64)
 
 
-def is_staged(table: Any) -> bool:
+def is_staged(table: Table) -> bool:
     """Whether a table has the shape (H, S, A, S)."""
     return table.ndim == 4 and table.shape[1] == table.shape[3]
 
 
-def is_repeated(table: Any) -> bool:
+def is_repeated(table: Table) -> bool:
     """Whether the steps of a staged table are one and the same in memory."""
     if isinstance(table, SparseSteps):
         return all(matrix is table[0] for matrix in table.matrices)
     return is_staged(table) and table.strides[0] == 0
 
 
-def repeat(table: Any, steps: int, name: str) -> Any:
+def repeat(table: Table, steps: int, name: str) -> Any:
     """The staged table that has this model at every step. Nothing is copied."""
     if is_sparse(table):
         return SparseSteps([table] * steps, name)
@@ -95,7 +95,7 @@ def repeat(table: Any, steps: int, name: str) -> Any:
     return np.broadcast_to(table.reshape(shape), (steps, *shape))
 
 
-def pair_shape(table: Any, name: str, staged: bool = False) -> tuple[int, int]:
+def pair_shape(table: Table, name: str, staged: bool = False) -> tuple[int, int]:
     """(S, A) of a whole model: (S, A, S) or (S·A, S), or if `staged` allows it (H, S, A, S)."""
     shape, states = table.shape, table.shape[-1]
     if (len(shape) == 3 and shape[0] == states) or (staged and is_staged(table)):
@@ -107,7 +107,7 @@ def pair_shape(table: Any, name: str, staged: bool = False) -> tuple[int, int]:
     raise InputError(f"{name} has shape {shape}, not {forms}{hint}")
 
 
-def visits(counts: Any, name: str = "counts") -> FloatArray:
+def visits(counts: Table, name: str = "counts") -> FloatArray:
     """N(s, a) as a flat array, after checking that the table holds counts."""
     if is_repeated(counts):
         return np.tile(visits(counts[0], name), counts.shape[0])
@@ -254,7 +254,7 @@ class _StoredRows(Rows):
 _NO_LOOPS = np.zeros(0, dtype=bool)
 
 
-def _actions(table: Any) -> int:
+def _actions(table: Table) -> int:
     """A, if the table is a whole model."""
     return table.shape[-2] if table.ndim > 2 else table.shape[0] // table.shape[-1]
 
@@ -382,7 +382,7 @@ class SparseRows(_StoredRows):
 
     sparse = True
 
-    def __init__(self, table: Any, name: str, loops: BoolArray, tolerance: float) -> None:
+    def __init__(self, table: Table, name: str, loops: BoolArray, tolerance: float) -> None:
         from scipy import sparse
 
         self.shape, actions, table = table.shape[:-1], _actions(table), as_matrix(table)
@@ -477,7 +477,9 @@ class RepeatedRows(Rows):
         return every_row, np.tile(successors, steps), np.tile(weights, steps)
 
 
-def store_rows(table: Any, name: str, loops: BoolArray | None = None, counts: bool = False) -> Rows:
+def store_rows(
+    table: Table, name: str, loops: BoolArray | None = None, counts: bool = False
+) -> Rows:
     """Store a table from `as_table`. Unless it holds counts, each row must sum to 1.
 
     The rows of a whole model that `loops` marks become self-loops, whatever they held.

@@ -169,7 +169,7 @@ def sum_tolerance(dtype: np.dtype[Any], states: int) -> float:
     return tolerance
 
 
-def start_distribution(start: Any, states: int, name: str = "start") -> FloatArray:
+def start_distribution(start: ArrayLike, states: int, name: str = "start") -> FloatArray:
     """A state, or a distribution over states, as a distribution."""
     given = numeric(start, name)
     if given.ndim == 0:
@@ -191,7 +191,9 @@ def terminal_values(values: ArrayLike | None, states: int) -> FloatArray:
     return frozen(shaped(array, (states,), "terminal_values"))
 
 
-def marks(pairs: tuple[int, int], available: Any, known: Any) -> tuple[BoolArray, BoolArray]:
+def marks(
+    pairs: tuple[int, int], available: ArrayLike | None, known: ArrayLike | None
+) -> tuple[BoolArray, BoolArray]:
     """available[s, a] and known[s, a]. By default every action exists, and no row is known."""
     available = mask(np.ones(pairs, bool) if available is None else available, pairs, "available")
     if not available.any(axis=1).all():

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.rows import (
@@ -23,7 +23,9 @@ from exact_ucrl.core.rows import (
 )
 
 
-def reward_table(rewards: Any, available: BoolArray, horizon: int | None = None) -> FloatArray:
+def reward_table(
+    rewards: ArrayLike, available: BoolArray, horizon: int | None = None
+) -> FloatArray:
     """Finite rewards[s, a], or with a horizon also rewards[h, s, a].
 
     What was given for a missing action is ignored, and becomes 0.
@@ -88,12 +90,12 @@ class MDP:
 
     def __init__(
         self,
-        transitions: Any,
-        rewards: Any,
+        transitions: Table,
+        rewards: ArrayLike,
         horizon: int,
-        initial: Any = 0,
-        available: Any = None,
-        known: Any = None,
+        initial: ArrayLike = 0,
+        available: ArrayLike | None = None,
+        known: ArrayLike | None = None,
         reward_range: tuple[float, float] | None = None,
         state_labels: Sequence[Any] | None = None,
         action_labels: Sequence[Any] | None = None,
@@ -125,14 +127,14 @@ class MDP:
         self.start = validation.frozen(
             validation.start_distribution(initial, self.states, "initial")
         )
-        self.initial = int(initial) if np.ndim(initial) == 0 else self.start
+        self.initial = int(self.start.argmax()) if np.ndim(initial) == 0 else self.start
         self.state_labels = _labels(state_labels, self.states, "state_labels")
         self.action_labels = _labels(action_labels, self.actions, "action_labels")
         self.marked = _marked(marked, self.states)
         if known is not None:
             self._check_known()
 
-    def _reward_table(self, rewards: Any) -> FloatArray:
+    def _reward_table(self, rewards: ArrayLike) -> FloatArray:
         given, pairs = validation.numeric(rewards, "rewards"), self.available.shape
         by_step = (self.horizon, *pairs)
         if given.shape == (*(by_step if self.staged else pairs), self.states):
@@ -175,7 +177,7 @@ class MDP:
         part.staged, part.rows, part.rewards = False, self.rows.stage(step), self.rewards[step]
         return part
 
-    def confidence_set(self, counts: Any, delta: float = 0.05, confidence: Any = "l1") -> Any:
+    def confidence_set(self, counts: Table, delta: float = 0.05, confidence: Any = "l1") -> Any:
         """A set from counts, with this model's available actions and known rows.
 
         `confidence` is a preset's name or class, by default the lecture's L1 balls. The preset

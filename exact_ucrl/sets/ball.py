@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from exact_ucrl.compiled.arrays import FloatArray
+from exact_ucrl.compiled.arrays import FloatArray, Table
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.rows import RepeatedRows, Rows, as_table, is_staged, store_rows, visits
@@ -25,7 +26,12 @@ class Sample(NamedTuple):
 
 
 def observe(
-    confidence: ConfidenceSet, counts: Any, delta: Any, available: Any, known: Any, scale: Any
+    confidence: ConfidenceSet,
+    counts: Table,
+    delta: float,
+    available: ArrayLike | None,
+    known: ArrayLike | None,
+    scale: float,
 ) -> Sample:
     """Check the arguments of a `from_counts`, and set the new set's marks and `visits`."""
     table = as_table(counts, "counts")
@@ -47,7 +53,11 @@ class Ball(ConfidenceSet):
     _radius_from_visits: Callable[..., Any] | None = None
 
     def __init__(
-        self, estimate: Any, radius: Any, available: Any = None, known: Any = None
+        self,
+        estimate: Table,
+        radius: ArrayLike,
+        available: ArrayLike | None = None,
+        known: ArrayLike | None = None,
     ) -> None:
         table = as_table(estimate, "estimate")
         missing = None
@@ -59,10 +69,10 @@ class Ball(ConfidenceSet):
     @classmethod
     def from_counts(
         cls,
-        counts: Any,
+        counts: Table,
         delta: float = 0.05,
-        available: Any = None,
-        known: Any = None,
+        available: ArrayLike | None = None,
+        known: ArrayLike | None = None,
         scale: float = 1.0,
         *,
         radius: Radius | None = None,
@@ -92,7 +102,7 @@ class Ball(ConfidenceSet):
             radii = np.where(seen > 0, scale * own if scale else 0, radii)
         self._adopt(rows, radii.reshape(rows.shape), marked=True)
 
-    def _adopt(self, rows: Rows, radius: Any, marked: bool) -> None:
+    def _adopt(self, rows: Rows, radius: ArrayLike, marked: bool) -> None:
         self.rows, self.shape, self.sparse = rows, rows.shape, rows.sparse
         self.count, self.states, self.entries = rows.count, rows.states, rows.entries
         self._repeated = isinstance(rows, RepeatedRows)

@@ -3,13 +3,13 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.rows import as_matrix, as_table, pair_shape, repeat
@@ -97,7 +97,9 @@ class ConfidenceSet(ABC):
         """On a shallow copy of a staged set, replace each array by its part for these rows."""
         raise InputError(f"{type(self).__name__} cannot give the set of one step")
 
-    def _mark(self, table: Any, name: str, available: Any, known: Any) -> None:
+    def _mark(
+        self, table: Table, name: str, available: ArrayLike | None, known: ArrayLike | None
+    ) -> None:
         """Check and set `available` and `known` for a table's rows. None is the default."""
         pairs = pair_shape(table, name, staged=True)
         self.count = math.prod(table.shape[:-1])
@@ -107,7 +109,7 @@ class ConfidenceSet(ABC):
         staged = ", staged=True" if self.staged else ""
         return f"{type(self).__name__}(rows={self.shape}, states={self.states}{staged})"
 
-    def contains(self, model: Any, tolerance: float = 1e-9) -> BoolArray:
+    def contains(self, model: Table, tolerance: float = 1e-9) -> BoolArray:
         """Which rows of `model` are distributions in their sets, up to `tolerance` of mass.
 
         The answer has the rows' shape. It is true for a missing action, whatever its row holds.
@@ -129,7 +131,7 @@ class ConfidenceSet(ABC):
         return (inside | ~self._by_row(self.available)).reshape(self.shape)
 
     @abstractmethod
-    def holds(self, model: Any, tolerance: float) -> BoolArray:
+    def holds(self, model: CSR, tolerance: float) -> BoolArray:
         """Which rows of a CSR array meet the set's own constraints, as a flat array."""
 
     def _lacks(self, method: str) -> UnknownMethod:
@@ -139,7 +141,7 @@ class ConfidenceSet(ABC):
         """A fresh compiled kernel (see `exact_ucrl.compiled.kernels`), for one caller at a time."""
         raise self._lacks("greedy")
 
-    def maximisers(self, values: FloatArray) -> Any:
+    def maximisers(self, values: FloatArray) -> Table:
         """The kernel's optimal distributions as (count, states): an array, or CSR if sparse."""
         raise self._lacks("greedy")
 
@@ -162,15 +164,10 @@ class ConfidenceSet(ABC):
 
     @classmethod
     def _growing(
-        cls, counts: Any, learned: BoolArray, delta: float, scale: float, support: Any = None
+        cls, counts: Any, learned: BoolArray, delta: float, scale: float, support: Table = None
     ) -> Any:
         """The `GrowingSet` (see `exact_ucrl.core.counts`) with which an agent keeps such sets."""
         raise InputError(f"{cls.__name__} cannot follow an agent's counts")
-
-    @property
-    def _lp_form(self) -> Hashable:
-        """Sets with equal forms have the same constraints, and share compiled cvxpy problems."""
-        return type(self)
 
     @abstractmethod
     def parameters(self, rows: IntArray) -> tuple[FloatArray, ...]:
@@ -180,7 +177,8 @@ class ConfidenceSet(ABC):
     def constraints(self, x: Any, mass: Any, *parameters: Any) -> list[Any]:
         """cvxpy constraints that put row i of x in mass[i] times its set, beyond the simplex.
 
-        The mass is a column: ones for a step, and occupancies for the occupancy LP.
+        The mass is a column: ones for a step, and occupancies for the occupancy LP. The sets of a
+        class share compiled problems, so whatever differs between them comes in `parameters`.
         """
 
     def repair(self, rows: IntArray, x: FloatArray) -> FloatArray:

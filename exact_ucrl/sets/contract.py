@@ -40,10 +40,8 @@ class SetCheck:
 
     def __str__(self) -> str:
         alone = " A single method has no other to agree with." if len(self.methods) < 2 else ""
-        return (
-            f"No fault in {self.steps:,} steps over {self.sets} "
-            f"set{'s' * (self.sets > 1)}, by {', '.join(self.methods)}.{alone}"
-        )
+        sets = "1 set" if self.sets == 1 else f"{self.sets} sets"
+        return f"No fault in {self.steps:,} steps over {sets}, by {', '.join(self.methods)}.{alone}"
 
 
 def check_set(confidence: Any, *same: ConfidenceSet, values: Any = None, seed: int = 0) -> SetCheck:

@@ -14,8 +14,9 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from numpy.typing import ArrayLike
 
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import FloatArray, IntArray, Table
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import SolverError
 from exact_ucrl.sets.base import ConfidenceSet, require_set
@@ -64,7 +65,7 @@ def _problem(confidence: ConfidenceSet, rows: int, values: Any, parameters: Any)
     return cp.Problem(cp.Maximize(cp.sum(p @ values)), [simplex, *inside])
 
 
-def step_problem(confidence: ConfidenceSet, values: Any) -> cp.Problem:
+def step_problem(confidence: ConfidenceSet, values: ArrayLike) -> cp.Problem:
     """The step as an unsolved, unscaled cvxpy problem. Its variable "p" holds the distributions.
 
     Rows do not interact, so its optimum is the sum of their maxima.
@@ -84,7 +85,7 @@ def step_problem(confidence: ConfidenceSet, values: Any) -> cp.Problem:
 
 
 @functools.lru_cache(maxsize=64)
-def _slot(thread: int, form: Hashable, shapes: Hashable, solver: str) -> list[Any]:
+def _slot(thread: int, kind: type, shapes: Hashable, solver: str) -> list[Any]:
     """Room for one compiled problem. Its parameters change, so threads cannot share it."""
     return []
 
@@ -109,7 +110,7 @@ class LPKernel:
             rows = np.arange(row, min(row + self.block, last))
             out[rows] = self.solve_rows(rows, values) @ values
 
-    def maximisers(self, values: FloatArray) -> Any:
+    def maximisers(self, values: FloatArray) -> Table:
         from scipy import sparse
 
         count = self.confidence.count
@@ -153,7 +154,7 @@ class LPKernel:
         confidence = self.confidence
         numbers = (values, *confidence.parameters(rows))
         shapes = (len(rows), *(array.shape for array in numbers))
-        slot = _slot(threading.get_ident(), confidence._lp_form, shapes, solver)
+        slot = _slot(threading.get_ident(), type(confidence), shapes, solver)
         if not slot:
             symbols = [cp.Parameter(array.shape) for array in numbers]
             slot += [_problem(confidence, len(rows), symbols[0], symbols[1:]), symbols]

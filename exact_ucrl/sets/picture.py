@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import FloatArray
+from exact_ucrl.compiled.arrays import FloatArray, Table
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.rows import dense_row
@@ -55,7 +55,10 @@ def rows_to_draw(confidence: ConfidenceSet, row: int | tuple[int, ...] | None) -
 
 
 def triangle(
-    confidence: ConfidenceSet, row: int, optima: Any, maximiser: Callable[[FloatArray], FloatArray]
+    confidence: ConfidenceSet,
+    row: int,
+    optima: Table,
+    maximiser: Callable[[FloatArray], FloatArray],
 ) -> Triangle:
     notes, estimate = [], None
     if confidence.shape:
@@ -139,8 +142,8 @@ def _level_line(worth: FloatArray, level: float) -> FloatArray:
 
 
 def _draw_set(axes: "Axes", row: Triangle, values: FloatArray, sign: int) -> None:
-    colours = {"facecolor": (_SET, 0.2), "edgecolor": _SET}
-    axes.fill(*(row.outline @ _CORNERS).T, linewidth=2, zorder=3, label="the set", **colours)
+    x, y = (row.outline @ _CORNERS).T
+    axes.fill(x, y, facecolor=(_SET, 0.2), edgecolor=_SET, linewidth=2, zorder=3, label="the set")
     optimum, name = row.optimum @ _CORNERS, "maximiser" if sign > 0 else "minimiser"
     lines = list(row.notes)
     if row.estimate is not None:

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from exact_ucrl.compiled.arrays import BoolArray
+from numpy.typing import ArrayLike
+
+from exact_ucrl.compiled.arrays import BoolArray, Table
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.sets import widths
@@ -27,26 +29,26 @@ class Preset:
     needs_support: bool = False
     dense_only: bool = False  # an agent keeps S numbers for each row, whatever its counts
 
-    def _support(self, support: Any) -> dict[str, Any]:
+    def _support(self, support: Table) -> dict[str, Any]:
         if self.needs_support and support is None:
             raise InputError(f"the set {self.name!r} needs to know which transitions are possible")
         return {"support": support} if self.needs_support else {}
 
     def from_counts(
         self,
-        counts: Any,
+        counts: Table,
         delta: float = 0.05,
-        available: Any = None,
-        known: Any = None,
+        available: ArrayLike | None = None,
+        known: ArrayLike | None = None,
         scale: float = 1.0,
-        support: Any = None,
+        support: Table = None,
     ) -> ConfidenceSet:
         """The set from a table of counts. Only a preset that needs the support reads it."""
         arguments = counts, delta, available, known, scale
         return self.set_class.from_counts(*arguments, **self._support(support))
 
     def growing(
-        self, counts: Any, learned: BoolArray, delta: float, scale: float, support: Any = None
+        self, counts: Any, learned: BoolArray, delta: float, scale: float, support: Table = None
     ) -> Any:
         """The same set as a `GrowingSet`, around counts that have no visit yet."""
         arguments = counts, learned, float(delta), float(scale)

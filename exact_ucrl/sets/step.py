@@ -124,6 +124,7 @@ class _StepByStep:
 
 
 def kernel_for(confidence: ConfidenceSet, method: str, solver: str | None = None) -> Any:
+    """The kernel of a set's step by one method."""
     require_set(confidence)
     if validation.choice(method, METHODS, "method") == "lp":
         from exact_ucrl.sets.lp import LPKernel  # which imports cvxpy
@@ -143,7 +144,7 @@ def numbers_for(method: str, values: ArrayLike, states: int) -> NDArray[Any]:
 
 def optimistic_step(
     confidence: ConfidenceSet,
-    values: Any,
+    values: ArrayLike,
     method: str = "greedy",
     sense: str = "max",
     solver: str | None = None,
@@ -174,7 +175,7 @@ def optimistic_step(
     require_set(confidence)
     sign = sign_of(sense)
     if method == "greedy" and (alone := confidence._step_alone(values, sign)):
-        step = Step(alone[0], confidence, values.copy(), sign, None)
+        step = Step(alone[0], confidence, np.array(values), sign, None)
         step.distribution = alone[1]
         return step
 

@@ -59,6 +59,27 @@ def test_an_l1_ball_written_by_hand_is_the_built_in_one_in_every_planner():
     assert np.abs(plan.values - expected).max() <= plan.error < 1e-4
 
 
+@pytest.mark.parametrize("unit", [1e-15, 1e-9, 1e9])
+def test_the_units_of_a_constraint_do_not_matter(unit):
+    ball = eu.ConvexSet(lambda p, centre: unit * cp.norm(p - centre) <= unit * 0.05, ESTIMATE)
+    expected = ESTIMATE @ VALUES + 0.05 * math.sqrt(10)
+    assert eu.optimistic_step(ball, VALUES, "lp").value == pytest.approx(expected, abs=4e-7)
+    assert not ball.contains([1, 0, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("power", "radius"), [(2, 1e-3), (2, 1e-5), (4, 0.1), (4, 1e-2), (4, 1e-3)]
+)
+def test_a_set_that_the_solvers_cannot_resolve_gets_no_wrong_answer(power, radius):
+    box = eu.ConvexSet(lambda p, centre: (p - centre) ** power <= radius**power, [0.3, 0.45, 0.25])
+    try:
+        value = eu.optimistic_step(box, [0, 1, 3], "lp").value
+    except eu.SolverError:
+        assert radius**power < 1e-7
+    else:
+        assert value == pytest.approx(1.2 + 3 * radius, abs=3e-7)
+
+
 def test_contains_measures_the_distance_to_the_set():
     ball = eu.ConvexSet(l1, [[0.5, 0.5]] * 3, 0.2)
     assert ball.contains([[0.6, 0.4], [0.6001, 0.3999], [np.nan, 1]]).tolist() == [1, 0, 0]

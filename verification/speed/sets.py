@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import exact_ucrl as eu
-from verification.speed.baselines import numpy_diameter
+from verification.speed.baselines import numpy_diameter, numpy_step
 from verification.speed.timing import Line, race
 from verification.storm import interval_model, storm_values
 
@@ -20,7 +20,26 @@ def step(confidence: Any, values: Any, method: str = "greedy") -> Any:
     return eu.optimistic_step(confidence, values, method).value
 
 
+def one_row() -> Iterator[Line]:
+    for states in 6, 300:
+        generator = np.random.default_rng(states)
+        p, v = generator.dirichlet(np.ones(states)), generator.random(states)
+        ours, theirs = race(
+            lambda: eu.optimistic_step(eu.L1Set(p, 0.3), v).value,
+            lambda: numpy_step(p, v, 0.3) @ v,
+            same=agree,
+            rounds=15,
+        )
+        yield Line(f"one `L1Set` built, and its step, S={states}", ours, "numpy", theirs, target=1)
+
+
 def beside_l1() -> Iterator[Line]:
+    mdp = eu.random_mdp(260, 4)
+    plan = partial(eu.extended_value_iteration, rewards=mdp.rewards, horizon=20)
+    balls = eu.KLSet(mdp.transitions, 0.045), eu.L1Set(mdp.transitions, 0.3)
+    ours, theirs = race(*(partial(plan, ball) for ball in balls))
+    yield Line("KL plan, S=260, H=20", ours, "the L1 plan", theirs)
+
     mdp = eu.random_mdp(1000, 4)
     rows, counts = mdp.transitions, eu.sample_counts(mdp, 10**6)
     values = np.random.default_rng(0).random(1000)

@@ -53,7 +53,7 @@ def fork(horizon: int = 5) -> MDP:
     transitions = np.zeros((3, 2, 3))
     transitions[0] = (0.8, 0.1, 0.1), (1, 0, 0)
     transitions[1:, :, 2] = 1
-    rewards = [[0.4, 0.3], [1, 0], [0, 0]]
+    rewards = np.array([[0.4, 0.3], [1, 0], [0, 0]])
     available, known = [[1, 1], [1, 0], [1, 0]], [[0, 0], [0, 0], [1, 0]]
     return MDP(transitions, rewards, horizon, available=available, known=known)
 
@@ -63,7 +63,7 @@ def trap(horizon: int = DEFAULT_HORIZON) -> MDP:
 
     An agent without optimism has no reason to try action 1.
     """
-    return MDP([[[1, 0], [0, 1]], [[0, 1], [0, 1]]], [[0.1, 0], [1, 1]], horizon)
+    return MDP([[[1, 0], [0, 1]], [[0, 1], [0, 1]]], [[0.1, 0.0], [1.0, 1.0]], horizon)
 
 
 def deep_sea(size: int = 10, windy: int = 0, seed: int = 0, horizon: int | None = None) -> MDP:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import CSR, FloatArray, IntArray, Table
 from exact_ucrl.compiled.simd import LANES
 from exact_ucrl.core import validation
 from exact_ucrl.core.csr import entries_at, entry_rows, with_entries
@@ -48,7 +48,7 @@ class DenseBounds:
         greedy.pour_dense(rows, upper, np.argsort(-values, kind="stable"))
         return rows
 
-    def outside(self, model: Any) -> FloatArray:
+    def outside(self, model: CSR) -> FloatArray:
         """The mass by which each row of a CSR array is beyond its bounds."""
         p = model.toarray()
         return np.abs(p - np.clip(p, *self.tables())).sum(axis=1)
@@ -91,11 +91,11 @@ class SparseBounds:
             np.zeros(ranked + 1),
         )
 
-    def _upper_at(self, pattern: Any) -> FloatArray:
+    def _upper_at(self, pattern: CSR) -> FloatArray:
         upper = entries_at(self._upper, pattern)
         return np.where(upper > 0, upper, self._unlisted[entry_rows(pattern)])
 
-    def maximisers(self, values: FloatArray) -> Any:
+    def maximisers(self, values: FloatArray) -> Table:
         # List as many of the best states as the slack can reach.
         reach, some = np.zeros(len(self.least), np.int64), self._unlisted > 0
         with np.errstate(over="ignore"):
@@ -104,17 +104,19 @@ class SparseBounds:
         validation.require_memory(64 * int(reach.sum()), "the optimal distributions")
         starts = np.append(0, reach.cumsum())
         ranks = np.arange(starts[-1]) - np.repeat(starts[:-1], reach)
-        best = np.ones(len(ranks)), np.argsort(-values, kind="stable")[ranks], starts
+        descending = np.argsort(-values, kind="stable")
+        best = np.ones(len(ranks)), descending[ranks], starts
         listed = self._upper + type(self._upper)(best, shape=self._upper.shape)
         listed.sort_indices()
 
         p = entries_at(self._lower, listed)
-        order = np.lexsort((-values[listed.indices], entry_rows(listed)))
+        by_row_and_rank = entry_rows(listed) * len(values) + descending.argsort()[listed.indices]
+        order = by_row_and_rank.argsort()
         greedy.pour_sparse(listed.indptr.astype(np.int64), p, self._upper_at(listed), order)
         rows = with_entries(listed, p)
         rows.eliminate_zeros()
         return rows
 
-    def outside(self, model: Any) -> FloatArray:
+    def outside(self, model: CSR) -> FloatArray:
         above = with_entries(model, np.maximum(model.data - self._upper_at(model), 0))
         return (above + (self._lower - model).maximum(0)).sum(axis=1)

@@ -71,16 +71,16 @@ class DenseInterval(NamedTuple):
         for row in range(first, last, LANES):
             # Pouring reads out of order. Meanwhile, the next block is summed and fetched in order.
             block, deep = row * states, poured == states
-            following = block + states * LANES * (row + LANES < last)
+            next_block = block + states * LANES if row + LANES < last else block
             (mass, total), ahead = ahead, none
             slack = _subtract(one, minimum(mass, one))
             width, value, poured = spread(0.0), values[self.order[0]], 0
             while poured < states:
                 until = min(poured + _STRIDE, states)
                 for rank in range(poured, until):
-                    ahead = _add_lower(self, values, following, rank, ahead)
+                    ahead = _add_lower(self, values, next_block, rank, ahead)
                     state = self.order[np.uintp(rank)]
-                    fetch_lanes(self.upper, following + (rank if deep else np.intp(state)) * LANES)
+                    fetch_lanes(self.upper, next_block + (rank if deep else np.intp(state)) * LANES)
                     fetch_soon(self.upper, block, self.order, rank)
                     drop, value = value - values[state], values[state]
                     total = multiply_add(minimum(width, slack), spread(drop), total)
@@ -92,7 +92,7 @@ class DenseInterval(NamedTuple):
                 if poured < states and _all_zero(left, out, row, min(row + LANES, last)):
                     break
             for state in range(poured, states):
-                ahead = _add_lower(self, values, following, state, ahead)
+                ahead = _add_lower(self, values, next_block, state, ahead)
             width = minimum(width, slack)
             total, mass = multiply_add(width, spread(value), total), multiply_add(width, one, mass)
             store(out, row, minimum(divide(total, mass), spread(values[self.order[0]])))

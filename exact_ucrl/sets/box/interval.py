@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.core import validation
 from exact_ucrl.core.csr import entry_rows, with_entries
 from exact_ucrl.core.errors import InputError, SolverError
@@ -47,7 +48,13 @@ class IntervalSet(ConfidenceSet):
     _bounds_from_counts = staticmethod(bernstein_bounds)  # a subclass may draw other bounds
     _once: DenseBounds | SparseBounds | None = None
 
-    def __init__(self, lower: Any, upper: Any, available: Any = None, known: Any = None) -> None:
+    def __init__(
+        self,
+        lower: Table,
+        upper: Table,
+        available: ArrayLike | None = None,
+        known: ArrayLike | None = None,
+    ) -> None:
         lower, upper = as_table(lower, "lower"), as_table(upper, "upper")
         if _form(lower) != _form(upper):
             raise InputError(f"lower is {_form(lower)}, but upper is {_form(upper)}")
@@ -58,10 +65,10 @@ class IntervalSet(ConfidenceSet):
     @classmethod
     def from_counts(
         cls,
-        counts: Any,
+        counts: Table,
         delta: float = 0.05,
-        available: Any = None,
-        known: Any = None,
+        available: ArrayLike | None = None,
+        known: ArrayLike | None = None,
         scale: float = 1.0,
     ) -> Self:
         """The estimate N(s, a, s')/N(s, a), give or take `scale` times `bernstein_width`.
@@ -84,11 +91,11 @@ class IntervalSet(ConfidenceSet):
 
     @classmethod
     def _growing(
-        cls, counts: Any, learned: BoolArray, delta: float, scale: float, support: Any = None
+        cls, counts: Any, learned: BoolArray, delta: float, scale: float, support: Table = None
     ) -> Any:
         return growing_box(cls._bounds_from_counts, counts, learned, delta, scale)
 
-    def _adopt(self, lower: Any, upper: Any, unlisted: FloatArray, marked: bool) -> None:
+    def _adopt(self, lower: Table, upper: Table, unlisted: FloatArray, marked: bool) -> None:
         loops = ~self._learned if marked else None
         low = store_rows(lower, "lower", loops, counts=True)
         high = store_rows(upper, "upper", loops, counts=True)
@@ -153,14 +160,14 @@ class IntervalSet(ConfidenceSet):
             raise InputError(f"row {row} has a lower bound above its upper bound")
         return bounds
 
-    def holds(self, model: Any, tolerance: float) -> BoolArray:
+    def holds(self, model: CSR, tolerance: float) -> BoolArray:
         mass = np.clip(1, self._bounds.least, self._bounds.most)
         return self._bounds.outside(model) <= tolerance + np.abs(mass - 1)
 
     def kernel(self) -> Any:
         return self._bounds.kernel()
 
-    def maximisers(self, values: FloatArray) -> Any:
+    def maximisers(self, values: FloatArray) -> Table:
         return self._bounds.maximisers(values)
 
     def solve_exactly(self, row: int, values: ExactValues) -> ExactAnswer:
@@ -212,7 +219,7 @@ class IntervalSet(ConfidenceSet):
         return t + np.maximum(lower * gain, upper * gain).sum(axis=1)
 
 
-def _form(table: Any) -> str:
+def _form(table: Table) -> str:
     return f"{'dense' if isinstance(table, np.ndarray) else 'sparse'} with shape {table.shape}"
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.core.errors import InputError
@@ -27,7 +28,14 @@ class Cone(NamedTuple):
         parts = (cp.reshape(slack[at.ravel()], at.shape, order="C") for at in self.places)
         return self.kind(*(cp.multiply(self.scale, part) for part in parts), *self.powers)
 
-    def holds(self, constraint: Any, tolerance: float) -> bool:
+    def largest(self, entries: FloatArray) -> FloatArray:
+        """The largest size of an entry in each of the cones that this factor is a product of."""
+        sizes = [np.abs(entries[at]) for at in self.places]
+        if self.kind in (cp.SOC, cp.PSD):
+            return np.array(max(size.max() for size in sizes))
+        return np.max(sizes, axis=0)
+
+    def holds(self, constraint: Any, tolerance: FloatArray) -> bool:
         # For these two cones, cvxpy finds a violation by solving another problem.
         if self.kind in (cp.ExpCone, cp.PowCone3D):
             x, y, z = (argument.value for argument in constraint.args)
@@ -65,12 +73,24 @@ def _cones(sizes: Any, entries: int) -> list[Cone]:
 
 class ConicForm:
     def __init__(self, p: cp.Variable, constraints: list[Any]) -> None:
+        self._p, self._written = p, constraints
         # The objective only marks where in z each entry of p is.
         marked = cp.Problem(cp.Minimize(np.arange(1, p.size + 1) @ p), [*constraints, p >= 0])
         data = marked.get_problem_data(cp.SCS, ignore_dpp=True)[0]
         others, own = np.split(np.argsort(data["c"]), [-p.size])
-        self.offset, self.on_p, self.on_others = data["b"], data["A"][:, own], data["A"][:, others]
-        self.cones = _cones(data["dims"], len(self.offset))
+        self.cones = _cones(data["dims"], len(data["b"]))
+        # A solver's tolerances are absolute, so the units that the user wrote in must not matter.
+        sizes = abs(sparse.csr_array(data["A"])).max(axis=1).toarray().ravel()
+        for cone in self.cones:
+            largest = cone.largest(sizes)
+            for at in cone.places:
+                sizes[at] = np.where(largest > 0, largest, 1)
+        matrix = sparse.diags_array(1 / sizes) @ data["A"]
+        self.offset, self.on_p, self.on_others = (
+            data["b"] / sizes,
+            matrix[:, own],
+            matrix[:, others],
+        )
 
     def constraints(self, p: Any, mass: Any) -> tuple[list[Any], Any]:
         """What puts p in `mass` times the set, and the variable for z's other entries, if any."""
@@ -89,3 +109,21 @@ class ConicForm:
             for at, dual in zip(cone.places, duals, strict=True):
                 np.add.at(y, at, sign * cone.scale * np.reshape(dual, at.shape))
         return y
+
+    def is_met(self, constraints: list[Any], y: FloatArray, tolerance: float) -> bool:
+        """Whether each solved constraint is met within tolerance/10, and its miss is worth less
+        than `tolerance` at the prices y.
+
+        Near the tip of a cone, as for Σ(p − p̂)⁴ ≤ 1e-8, a tiny miss moves p far, and y is large.
+        """
+        return all(
+            cone.holds(constraint, tolerance / np.maximum(cone.largest(y), 10))
+            for cone, constraint in zip(self.cones, constraints, strict=True)
+        )
+
+    def is_met_as_written(self, p: FloatArray) -> bool:
+        """Whether p meets the constraints with no tolerance. False if they have other variables."""
+        if any(x is not self._p for written in self._written for x in written.variables()):
+            return False
+        self._p.value = p
+        return all(np.all(written.violation() <= 0) for written in self._written)

@@ -5,8 +5,9 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from numpy.typing import ArrayLike
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError, SolverError
 from exact_ucrl.sets.ball import Ball
@@ -45,10 +46,10 @@ class ConvexSet(Ball):
     def __init__(
         self,
         constraints: Callable[..., Any],
-        estimate: Any,
+        estimate: Table,
         *data: Any,
-        available: Any = None,
-        known: Any = None,
+        available: ArrayLike | None = None,
+        known: ArrayLike | None = None,
     ) -> None:
         if not callable(constraints):
             kind = type(constraints).__name__
@@ -98,7 +99,7 @@ class ConvexSet(Ball):
             self._forms[row] = ConicForm(p, given)
         return self._forms[row]
 
-    def holds(self, model: Any, tolerance: float) -> BoolArray:
+    def holds(self, model: CSR, tolerance: float) -> BoolArray:
         """By a solver's L1 distance to the set, so `tolerance` counts as at least 1e-7."""
         inside = np.zeros(self.count, dtype=bool)
         for row in np.flatnonzero(np.isfinite(model.sum(axis=1))).tolist():
@@ -149,6 +150,13 @@ class _ConvexKernel(LPKernel):
         self.block = 1
         self._programs: dict[int, _Program] = {}
 
+    def _again(self, row: IntArray, values: FloatArray) -> FloatArray:
+        try:
+            return super()._again(row, values)
+        except SolverError as error:
+            hint = "a bound on a norm is solved better than a tiny bound on its power"
+            raise SolverError(f"{error}; {hint}") from None
+
     def _attempt(self, rows: IntArray, values: FloatArray, solver: str) -> tuple[FloatArray, Any]:
         confidence, row = self.confidence, rows[0]
         if row not in self._programs:
@@ -166,6 +174,9 @@ class _ConvexKernel(LPKernel):
             gap = abs(confidence.lp_bound(rows, values, [y])[0] - p @ values)
             if program.others is not None:
                 gap += np.abs(y @ form.on_others) @ np.maximum(np.abs(program.others.value), 1)
-            cones = zip(form.cones, program.inside, strict=True)
-            inside = all(cone.holds(made, confidence.lp_tolerance / 10) for cone, made in cones)
+            inside = form.is_met(program.inside, y, confidence.lp_tolerance)
+            if not inside:  # the solver's other variables may be off where p is not
+                back = confidence.rows.take(rows)[0] - p
+                share = min(confidence.lp_tolerance / 5 / np.abs(back).sum(), 1)
+                inside = form.is_met_as_written(p + share * back)
         return p[None], np.array([inside and gap <= confidence.lp_tolerance])

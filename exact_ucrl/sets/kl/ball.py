@@ -6,8 +6,9 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.compiled.kernels import centre
 from exact_ucrl.core import validation
 from exact_ucrl.core.csr import entries_at, entry_rows, with_entries
@@ -36,8 +37,8 @@ def _divergence_terms(estimate: FloatArray, p: FloatArray) -> FloatArray:
 class Bracket:
     """Floats, rounded outwards, between which each row's optimum is proved to lie."""
 
-    lower: Any
-    upper: Any
+    lower: Table
+    upper: Table
 
 
 class KLSet(Ball):
@@ -66,7 +67,7 @@ class KLSet(Ball):
 
     @classmethod
     def _growing(
-        cls, counts: Any, learned: BoolArray, delta: float, scale: float, support: Any = None
+        cls, counts: Any, learned: BoolArray, delta: float, scale: float, support: Table = None
     ) -> GrowingKL:
         scratch = np.zeros(1), np.zeros(counts.states)
         return GrowingKL(np.where(learned, np.inf, 0.0), delta, scale, *scratch)
@@ -76,7 +77,7 @@ class KLSet(Ball):
 
         return sparse.csr_array(self.rows.probabilities())
 
-    def holds(self, model: Any, tolerance: float) -> BoolArray:
+    def holds(self, model: CSR, tolerance: float) -> BoolArray:
         """Is a row in the ball, once it is moved by `tolerance` towards the estimate?"""
         estimate = self._listed()
         model = model.maximum(0)
@@ -102,7 +103,7 @@ class KLSet(Ball):
         kl_dual.tilt_rows(starts, rows.data, deficits[rows.indices], radii, points, leftover)
         return rows, points, leftover
 
-    def maximisers(self, values: FloatArray) -> Any:
+    def maximisers(self, values: FloatArray) -> Table:
         rows, _, leftover = self._optima((values.max() - values) / (values.max() or 1))
         best = leftover, np.full(self.count, values.argmax()), np.arange(self.count + 1)
         rows = (rows + type(rows)(best, shape=rows.shape)).minimum(1)
@@ -111,7 +112,7 @@ class KLSet(Ball):
     def solve_exactly(self, row: int, values: ExactValues) -> ExactAnswer:
         raise UnknownMethod("KLSet has no exact method: its optimum is irrational. Use .bracket()")
 
-    def bracket(self, values: Any, sense: str = "max") -> Bracket:
+    def bracket(self, values: ArrayLike, sense: str = "max") -> Bracket:
         """Proved bounds on each row's optimum, for the inputs as the rationals that they store."""
         from exact_ucrl.sets.kl.bracket import deficit_bounds, rounded
 

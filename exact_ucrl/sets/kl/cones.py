@@ -13,7 +13,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, IntArray
 from exact_ucrl.core.errors import SolverError
 from exact_ucrl.sets.ball import Ball
 from exact_ucrl.sets.lp import LPKernel
@@ -33,7 +33,7 @@ class _Magnified(Ball):
             ball._lp_fallback,
         )
 
-    def holds(self, model: Any, tolerance: float) -> BoolArray:
+    def holds(self, model: CSR, tolerance: float) -> BoolArray:
         return self._ball.holds(model, tolerance)
 
     def repair(self, rows: IntArray, x: FloatArray) -> FloatArray:

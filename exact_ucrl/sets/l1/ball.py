@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.compiled.kernels import padded
 from exact_ucrl.core import validation
 from exact_ucrl.core.csr import entry_rows
@@ -58,12 +58,12 @@ class L1Set(Ball):
 
     def __init__(
         self,
-        estimate: Any,
-        radius: Any,
-        available: Any = None,
-        known: Any = None,
+        estimate: Table,
+        radius: ArrayLike,
+        available: ArrayLike | None = None,
+        known: ArrayLike | None = None,
         *,
-        support: Any = None,
+        support: Table = None,
     ) -> None:
         if available is None and known is None and support is None and type(self) is L1Set:
             self._row = greedy.plain_row(estimate, radius)
@@ -80,12 +80,12 @@ class L1Set(Ball):
     @classmethod
     def from_counts(
         cls,
-        counts: Any,
+        counts: Table,
         delta: float = 0.05,
-        available: Any = None,
-        known: Any = None,
+        available: ArrayLike | None = None,
+        known: ArrayLike | None = None,
         scale: float = 1.0,
-        support: Any = None,
+        support: Table = None,
         *,
         radius: Radius | None = None,
     ) -> Self:
@@ -123,7 +123,7 @@ class L1Set(Ball):
 
     @classmethod
     def _growing(
-        cls, counts: Any, learned: BoolArray, delta: float, scale: float, support: Any = None
+        cls, counts: Any, learned: BoolArray, delta: float, scale: float, support: Table = None
     ) -> Any:
         return growing_l1(counts, learned, delta, scale, support)
 
@@ -161,12 +161,12 @@ class L1Set(Ball):
         """A row's radius as the rational that was given, capped at 2."""
         return validation.rational(min(self._given_radius.item(row), 2))
 
-    def distance(self, model: Any) -> FloatArray:
+    def distance(self, model: Table) -> FloatArray:
         """‖p − p̂‖₁ of each row of a dense or sparse model, as a flat array."""
         matrix, estimate = as_matrix(as_table(model, "model")), self.rows.probabilities()
         return np.asarray(abs(matrix - estimate).sum(axis=1)).ravel()
 
-    def holds(self, model: Any, tolerance: float) -> BoolArray:
+    def holds(self, model: CSR, tolerance: float) -> BoolArray:
         inside = self.distance(model) <= self.radius.ravel() + tolerance
         if self._support is not None:
             inside &= abs(model - model.multiply(self._support.allowed)).sum(axis=1) <= tolerance
@@ -182,7 +182,7 @@ class L1Set(Ball):
         copies = rows.successors.copy(), rows.weights.copy()
         return greedy.SparseGreedy(rows.starts, *copies, rows.scale, self._movable, np.zeros(1))
 
-    def maximisers(self, values: FloatArray) -> Any:
+    def maximisers(self, values: FloatArray) -> Table:
         if self._support is not None:
             rows = self._support.maximisers(values, self._movable)
             return rows if self.sparse else rows.toarray()
@@ -266,7 +266,7 @@ class L1Set(Ball):
         return dual_bound(estimate, movable, values, top - price) - movable * (values.max() - top)
 
 
-def dual_bound(estimate: Any, movable: FloatArray, values: FloatArray, t: NDArray[Any]) -> Any:
+def dual_bound(estimate: Table, movable: FloatArray, values: FloatArray, t: NDArray[Any]) -> Any:
     """Σ p̂ᵢ·max(vᵢ, t) + (β/2)(max v − t) for each row: above its maximum, for any t ≤ max v."""
     if isinstance(estimate, np.ndarray):
         kept = np.einsum("ij,ij->i", estimate, np.maximum(values, t[:, None]))

@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from exact_ucrl.compiled.arrays import FloatArray
+from exact_ucrl.compiled.arrays import FloatArray, Table
 from exact_ucrl.sets.l1.ball import L1Set
 from exact_ucrl.sets.l1.greedy import step_alone
 from exact_ucrl.sets.step import optimistic_step, sign_of
 
 
-def l1_step(estimate: Any, radius: Any, values: Any, sense: str = "max") -> tuple[Any, FloatArray]:
+def l1_step(
+    estimate: Table, radius: Any, values: Any, sense: str = "max"
+) -> tuple[Any, FloatArray]:
     """The value and the distribution of `optimistic_step(L1Set(estimate, radius), values)`.
 
     For one row in arrays of floats it builds no set, and takes a few microseconds.

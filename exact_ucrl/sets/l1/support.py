@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray
+from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, Table
 from exact_ucrl.compiled.kernels import padded
 from exact_ucrl.core import validation
 from exact_ucrl.core.csr import entries_at, entry_rows, with_entries
@@ -20,11 +20,11 @@ _DENSE_FROM = 0.05  # the share of supported entries above which the dense kerne
 class Support:
     """The possible transitions as a CSR array of ones, and the estimate at each of them."""
 
-    def __init__(self, allowed: Any, weights: FloatArray) -> None:
+    def __init__(self, allowed: CSR, weights: FloatArray) -> None:
         self.allowed, self.weights = allowed, weights
 
     @classmethod
-    def around(cls, rows: Rows, allowed: Any, learned: BoolArray, name: str) -> Self:
+    def around(cls, rows: Rows, allowed: CSR, learned: BoolArray, name: str) -> Self:
         """`allowed` is a CSR array, or None for the estimate's own support.
 
         A row that is not learned keeps to its estimate.
@@ -37,7 +37,7 @@ class Support:
         for at in np.flatnonzero((entries_at(allowed, estimate) == 0) & learned[row_of])[:1]:
             place = validation.row_entry(name, rows.shape, row_of[at], estimate.indices[at])
             raise InputError(f"{place} is above 0, but outside the support")
-        allowed = with_entries(allowed, 1.0 * learned[entry_rows(allowed)]) + estimate
+        allowed = with_entries(allowed, learned[entry_rows(allowed)].astype(float)) + estimate
         allowed.sort_indices()
         return cls(with_entries(allowed, np.ones(allowed.nnz)), entries_at(estimate, allowed))
 
@@ -67,11 +67,11 @@ class Support:
         return rows
 
 
-def possible_transitions(support: Any, rows: Rows) -> Any:
+def possible_transitions(support: Table, rows: Rows) -> Any:
     """A CSR array that stores the possible transitions of `rows`, and nothing else."""
     from scipy import sparse
 
-    table: Any = as_table(support, "support")
+    table: Table = as_table(support, "support")
     shape = (*rows.shape, rows.states)
     if len(shape) == 4 and table.shape in (shape[1:], (shape[1] * shape[2], rows.states)):
         table = repeat(table, shape[0], "support")
@@ -87,7 +87,7 @@ def possible_transitions(support: Any, rows: Rows) -> Any:
     return matrix
 
 
-def given_support(support: Any, rows: Rows) -> Any:
+def given_support(support: Table, rows: Rows) -> Any:
     """`possible_transitions`, for a set from counts."""
     if support is None or support is True:
         raise InputError(
@@ -97,7 +97,7 @@ def given_support(support: Any, rows: Rows) -> Any:
 
 
 def start_on_support(
-    counts: Any, rows: Rows, allowed: Any, visits: FloatArray, learned: BoolArray
+    counts: Table, rows: Rows, allowed: CSR, visits: FloatArray, learned: BoolArray
 ) -> Rows:
     """The counts, with each unvisited pair around the first state of its support."""
     from scipy import sparse

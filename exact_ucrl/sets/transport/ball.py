@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.compiled.kernels import padded
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
@@ -51,7 +52,7 @@ class _TransportBall(Ball):
         reached = np.zeros(rows.entries, np.int64)
         return greedy.SparseTransport(rows.starts, rows.successors, rows.weights, *common, reached)
 
-    def maximisers(self, values: FloatArray) -> Any:
+    def maximisers(self, values: FloatArray) -> Table:
         kernel = self.kernel()
         if not self.sparse:
             rows = self.rows.dense()
@@ -96,7 +97,12 @@ class WassersteinSet(_TransportBall):
     """
 
     def __init__(
-        self, estimate: Any, radius: Any, costs: Any, available: Any = None, known: Any = None
+        self,
+        estimate: Table,
+        radius: ArrayLike,
+        costs: ArrayLike,
+        available: ArrayLike | None = None,
+        known: ArrayLike | None = None,
     ) -> None:
         super().__init__(estimate, radius, available, known)
         validation.require_memory(64 * self.states**2, f"costs between {self.states:,} states")
@@ -122,7 +128,7 @@ class WassersteinSet(_TransportBall):
     def _whole_costs_from(self, source: int) -> list[int]:
         return self._whole_costs[0][source * self.states : (source + 1) * self.states]
 
-    def holds(self, model: Any, tolerance: float) -> BoolArray:
+    def holds(self, model: CSR, tolerance: float) -> BoolArray:
         """By one LP a row, so `tolerance` counts as at least 1e-9."""
         from exact_ucrl.sets.transport.lp import distance_to_ball
 
@@ -173,7 +179,12 @@ class WeightedL1Set(_TransportBall):
     """
 
     def __init__(
-        self, estimate: Any, radius: Any, weights: Any, available: Any = None, known: Any = None
+        self,
+        estimate: Table,
+        radius: ArrayLike,
+        weights: ArrayLike,
+        available: ArrayLike | None = None,
+        known: ArrayLike | None = None,
     ) -> None:
         super().__init__(estimate, radius, available, known)
         self._given_weights = validation.numeric(weights, "weights").copy()
@@ -199,7 +210,7 @@ class WeightedL1Set(_TransportBall):
         costs[source] = 0
         return costs
 
-    def holds(self, model: Any, tolerance: float) -> BoolArray:
+    def holds(self, model: CSR, tolerance: float) -> BoolArray:
         distance = np.ravel(abs(model - self.rows.probabilities()) @ self.weights)
         return distance <= self.radius.ravel() + tolerance * self.weights.max()
 

@@ -74,7 +74,7 @@ class SparseTransport(NamedTuple):
 
 
 @inline
-def _spend(kernel: Any, values: FloatArray, row: int) -> tuple[float, int, float]:
+def _spend(kernel: Any, values: FloatArray, row: int) -> tuple[float, Any, float]:
     """Move a sparse row. Return its worth, and which entry sends what weight one stop further."""
     stops, reached = kernel.stops, kernel.reached
     total, left = 0.0, kernel.budget[row] / kernel.scale[row]
@@ -82,11 +82,11 @@ def _spend(kernel: Any, values: FloatArray, row: int) -> tuple[float, int, float
         reached[at] = kernel.successors[at]
         total += kernel.weights[at] * values[stops.state[kernel.successors[at]]]
     while left > 0:
-        steepest, slope = -1, -1.0
+        steepest, slope = np.int64(-1), -1.0
         for at in entries_of(kernel.starts, row):
             stop = np.uintp(reached[at])
             if stops.next_stop[stop] != END and stops.slope[stop] > slope:
-                steepest, slope = np.intp(at), stops.slope[stop]
+                steepest, slope = np.int64(at), stops.slope[stop]
         if steepest < 0:
             break
         stop, weight = np.uintp(reached[steepest]), kernel.weights[steepest]
@@ -119,19 +119,22 @@ def move_sparse(kernel: Any, values: FloatArray, states: IntArray, chances: Floa
 def move_dense(kernel: Any, values: FloatArray, rows: FloatArray, mass: FloatArray) -> None:
     """Turn dense rows into their optimal distributions. `mass` has room for every stop."""
     kernel.prepare(values)
-    stops = kernel.stops
+    stops, states = kernel.stops, len(values)
+    for stop in range(stops.sizes[0]):
+        mass[stop] = 0
     for row in range(len(rows)):
-        for stop in range(stops.sizes[0]):
-            mass[stop] = rows[row, stop] if stop < len(values) else 0.0
-        left = kernel.budget[row]
-        for stop in stops.order[: stops.sizes[1]]:
-            if left <= 0:
-                break
+        p, left, taken = rows[row], kernel.budget[row], 0
+        for state in range(states):
+            mass[state], p[state] = p[state], 0.0
+        while left > 0 and taken < stops.sizes[1]:
+            stop, taken = stops.order[taken], taken + 1
             moved = min(mass[stop], left / stops.cost[stop])
             left = left - moved * stops.cost[stop] if moved == mass[stop] else 0.0
             mass[stop] -= moved
-            mass[stops.next_stop[stop]] += moved
-        for state in range(len(values)):
-            rows[row, state] = 0
-        for stop in range(stops.sizes[0]):
-            rows[row, stops.state[stop]] += mass[stop]
+            mass[np.uintp(stops.next_stop[stop])] += moved
+        for state in range(states):
+            p[stops.state[state]] += mass[state]
+        for stop in stops.order[:taken]:
+            reached = np.uintp(stops.next_stop[stop])
+            p[stops.state[reached]] += mass[reached]
+            mass[reached] = 0

@@ -4,6 +4,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
@@ -15,7 +16,9 @@ from exact_ucrl.sets.lp import LPKernel, solve
 _BLOCK_ENTRIES = 2000
 
 
-def transport_constraints(x: Any, mass: Any, estimate: Any, budget: Any, costs: Any) -> list[Any]:
+def transport_constraints(
+    x: Any, mass: Any, estimate: Any, budget: Any, costs: ArrayLike
+) -> list[Any]:
     """Row k of x is where a plan within budget[k] takes estimate[k]. `costs` is flat."""
     rows, states = x.shape
     validation.require_memory(2000 * rows * states**2, "an LP over transport plans")
@@ -28,7 +31,7 @@ def transport_constraints(x: Any, mass: Any, estimate: Any, budget: Any, costs: 
     ]
 
 
-def distance_to_ball(p: FloatArray, estimate: FloatArray, budget: float, costs: Any) -> float:
+def distance_to_ball(p: FloatArray, estimate: FloatArray, budget: float, costs: ArrayLike) -> float:
     """The L1 distance from p to the ball."""
     x, one = cp.Variable((1, len(p))), np.ones((1, 1))
     inside = transport_constraints(x, one, estimate[None], budget * one, costs)
