@@ -8,6 +8,13 @@ import pytest
 from scipy import sparse
 
 import exact_ucrl as eu
+from exact_ucrl.sets import contract
+
+
+@pytest.fixture(autouse=True)
+def fewer_values(monkeypatch):
+    """`python -m verification.sets` tries them under every scale and shift."""
+    monkeypatch.setattr(contract, "_SCALES_AND_SHIFTS", [(-3, 1e6)])
 
 
 def dense(estimate):

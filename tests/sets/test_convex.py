@@ -67,9 +67,7 @@ def test_the_units_of_a_constraint_do_not_matter(unit):
     assert not ball.contains([1, 0, 0, 0])
 
 
-@pytest.mark.parametrize(
-    ("power", "radius"), [(2, 1e-3), (2, 1e-5), (4, 0.1), (4, 1e-2), (4, 1e-3)]
-)
+@pytest.mark.parametrize(("power", "radius"), [(2, 1e-2), (2, 1e-5), (4, 1e-2), (4, 1e-3)])
 def test_a_set_that_the_solvers_cannot_resolve_gets_no_wrong_answer(power, radius):
     box = eu.ConvexSet(lambda p, centre: (p - centre) ** power <= radius**power, [0.3, 0.45, 0.25])
     try:

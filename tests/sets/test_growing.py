@@ -5,7 +5,7 @@ import pytest
 
 import exact_ucrl as eu
 from exact_ucrl.compiled.jit import jit
-from exact_ucrl.compiled.kernels import back_up, padded
+from exact_ucrl.compiled.kernels import back_up, callable_from_python, padded
 from exact_ucrl.core.counts import count_table, new_counts
 from exact_ucrl.sets.presets import PRESETS, family_of, preset_of
 
@@ -20,13 +20,13 @@ def observe(counts, visits, rows, successors, states, actions):
         counts.scale[row] = 1 / visits[row]
 
 
-@jit
 def step(growing, counts, learned, visits, model, values, centred, out, inside):
     for row in range(len(visits)):
         if learned[row]:
             growing.update_row(counts, row, visits[row])
         inside[row] = growing.row_holds(counts, row, model[row])
-    return back_up(counts.kernel_of(growing), values, 1, centred, out, len(visits))
+    kernel = callable_from_python(counts.kernel_of(growing), 1)
+    return back_up(kernel, values, 1, centred, out, len(visits))
 
 
 @pytest.mark.parametrize(

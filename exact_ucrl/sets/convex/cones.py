@@ -73,7 +73,6 @@ def _cones(sizes: Any, entries: int) -> list[Cone]:
 
 class ConicForm:
     def __init__(self, p: cp.Variable, constraints: list[Any]) -> None:
-        self._p, self._written = p, constraints
         # The objective only marks where in z each entry of p is.
         marked = cp.Problem(cp.Minimize(np.arange(1, p.size + 1) @ p), [*constraints, p >= 0])
         data = marked.get_problem_data(cp.SCS, ignore_dpp=True)[0]
@@ -120,10 +119,3 @@ class ConicForm:
             cone.holds(constraint, tolerance / np.maximum(cone.largest(y), 10))
             for cone, constraint in zip(self.cones, constraints, strict=True)
         )
-
-    def is_met_as_written(self, p: FloatArray) -> bool:
-        """Whether p meets the constraints with no tolerance. False if they have other variables."""
-        if any(x is not self._p for written in self._written for x in written.variables()):
-            return False
-        self._p.value = p
-        return all(np.all(written.violation() <= 0) for written in self._written)

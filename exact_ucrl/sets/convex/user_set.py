@@ -171,12 +171,8 @@ class _ConvexKernel(LPKernel):
         with np.errstate(all="ignore"):  # a NaN fails the comparisons below
             y, p = form.multipliers(program.inside), np.maximum(program.p.value, 0)
             p = program.p.value = p / p.sum()
+            inside = form.is_met(program.inside, y, confidence.lp_tolerance)
             gap = abs(confidence.lp_bound(rows, values, [y])[0] - p @ values)
             if program.others is not None:
                 gap += np.abs(y @ form.on_others) @ np.maximum(np.abs(program.others.value), 1)
-            inside = form.is_met(program.inside, y, confidence.lp_tolerance)
-            if not inside:  # the solver's other variables may be off where p is not
-                back = confidence.rows.take(rows)[0] - p
-                share = min(confidence.lp_tolerance / 5 / np.abs(back).sum(), 1)
-                inside = form.is_met_as_written(p + share * back)
         return p[None], np.array([inside and gap <= confidence.lp_tolerance])
