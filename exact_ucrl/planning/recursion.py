@@ -112,11 +112,12 @@ def _average(q: Any, probabilities: Any, values: Any) -> None:
 
 
 @generic
-def _any(values: Any) -> bool:
-    for state in range(len(values)):  # noqa: SIM110, for numba compiles no generator
-        if values[state] != 0:
-            return True
-    return False
+def _ends(values: Any) -> tuple[Any, Any]:
+    """The least and the largest value."""
+    least = largest = values[0]
+    for state in range(len(values)):
+        least, largest = min(least, values[state]), max(largest, values[state])
+    return least, largest
 
 
 class _Recursion(NamedTuple):
@@ -134,20 +135,23 @@ class _Recursion(NamedTuple):
     scratch: NDArray[Any]  # the centred values, and then a backup for each row; zeros at first
 
 
-def _steps(kernel: Kernel, recursion: _Recursion, first_step: int, end_step: int) -> None:
-    """Plan the steps from `end_step` − 1 back to `first_step`."""
+def _steps(kernel: Kernel, recursion: _Recursion, first_step: int, end_step: int) -> Any:
+    """Plan the steps from `end_step` − 1 back to `first_step`. Return the least value backed up."""
     rewards, caps, sign, staged, fixed, probabilities, values, q, policy, scratch = recursion
-    horizon, states, actions = q.shape
+    _, states, actions = q.shape
     centred, backups = scratch[:states], scratch[states:]
+    least, largest = _ends(values[end_step])
     for h in range(end_step - 1, first_step - 1, -1):
         first = h * states * actions if staged else 0
         last, low = first + states * actions, 0
-        if h + 1 < horizon or _any(values[horizon]):  # a backup of zeros is zeros
+        if h + 1 < len(q) or least != 0 or largest != 0:  # the last step may back up only zeros
             low = back_up_rows(kernel, values[h + 1], sign, centred, backups, first, last)
+            least = min(least, low if sign > 0 else _ends(values[h + 1])[0])
         reward, cap = rewards[min(h, len(rewards) - 1)], caps[min(h, len(caps) - 1)]
         choose(backups[first:], low, sign, reward, cap, fixed, q[h], policy[h], values[h])
         if len(probabilities):
             _average(q[h], probabilities[min(h, len(probabilities) - 1)], values[h])
+    return least
 
 
 _compiled_steps = jit(_steps)
@@ -191,7 +195,8 @@ def solve(
     mixed = _NO_PROBABILITIES if probabilities is None else stored_steps(probabilities).copy()
     options = _NO_CAP if caps is None else caps, sign, staged, fixed, mixed
 
-    def plan_with(rewards: NDArray[Any], terminal: NDArray[Any] | None) -> Plan:
+    def plan_with(rewards: NDArray[Any], terminal: NDArray[Any] | None) -> tuple[Plan, Any]:
+        """The plan, and the least value that it backed up."""
         values = np.empty((horizon + 1, states), dtype)
         values[horizon] = _zero(dtype) if terminal is None else terminal
         q = np.empty((horizon, states, actions), dtype)
@@ -199,16 +204,17 @@ def solve(
         table = np.ascontiguousarray(np.where(available, rewards, -np.inf))
         scratch = np.zeros(states + padded(rows), dtype)
         recursion = _Recursion(table, *options, values, q, chosen, scratch)
-        if is_compiled(kernel) and entries < THREADED_FROM:
-            stride = _ENTRIES_A_CALL // entries
-            for end in range(horizon, 0, -stride):
-                _compiled_steps(kernel, recursion, max(0, end - stride), end)
-        else:
-            _steps(callable_from_python(kernel, entries), recursion, 0, horizon)
-        return Plan(values, q, chosen)
+        plan = Plan(values, q, chosen)
+        if not is_compiled(kernel) or entries >= THREADED_FROM:
+            return plan, _steps(callable_from_python(kernel, entries), recursion, 0, horizon)
+        least, end = 0.0, horizon
+        while end > 0:
+            first = max(0, end - _ENTRIES_A_CALL // entries)
+            least, end = min(least, _compiled_steps(kernel, recursion, first, end)), first
+        return plan, least
 
-    plan = plan_with(rewards, terminal)
-    if dtype.kind == "O" or (least := plan.values.min()) > -penalties.DEPTH:
+    plan, least = plan_with(rewards, terminal)
+    if least > -penalties.DEPTH or dtype.kind == "O":
         return plan
 
     def q_and_error(plan: Plan) -> tuple[FloatArray, float]:
@@ -218,10 +224,10 @@ def solve(
 
     def with_floor(floor: float) -> tuple[FloatArray, float]:
         last = None if terminal is None else np.maximum(terminal, floor)
-        return q_and_error(plan_with(np.maximum(rewards, floor), last))
+        return q_and_error(plan_with(np.maximum(rewards, floor), last)[0])
 
     paid = np.append(rewards[:, available], () if terminal is None else terminal)
-    floors = penalties.floors(paid, horizon, least)
+    floors = penalties.floors(paid, horizon, plan.values.min())
     q = penalties.restore_digits(*q_and_error(plan), with_floor, floors)
     return plan if q is plan.q else _plan_of(q, plan.values[horizon], policy, probabilities)
 

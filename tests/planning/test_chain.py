@@ -147,6 +147,18 @@ def test_a_chain_prints_briefly_and_gives_a_table_and_a_figure():
     assert widths == [chain.optimal, chain.ucrl.lower, chain.extended, 5]
 
 
+def test_the_picture_of_the_models_has_the_estimate_each_step_and_ucrls_row(tmp_path):
+    chain = sampled_chain(eu.fork(), 300, effort=0)
+    [axes] = chain.plot(tmp_path / "models.svg", "models", pairs=[(0, 0)]).axes
+    rows = [chain.confidence.estimate, *chain.plan.models[:4], chain.ucrl.model]
+    heights = np.reshape([bar.get_height() for bar in axes.patches], (-1, 6))
+    assert pytest.approx(np.array(rows)[:, 0, 0]) == heights[:3].T
+    assert len(chain.plot(kind="models").axes) == 2 and (tmp_path / "models.svg").exists()
+    for options in ({"kind": "pie"}, {"kind": "models", "pairs": [(3, 0)]}):
+        with pytest.raises(eu.InputError):
+            chain.plot(**options)
+
+
 def test_the_default_run_shows_the_links_tighten_and_then_all_strict(cli, tmp_path):
     result = cli("verify", "--json", "--plot", tmp_path / "chain.png")
     *river, fork = json.loads(result.out)["chains"]
