@@ -90,7 +90,7 @@ def test_a_broadcast_axis_gives_the_plan_of_its_copy(make):
     _, p, rewards = staged_model()
     once, radius = np.broadcast_to(p[1], p.shape), np.linspace(0, 0.4, H)[:, None, None]
     shared, copied = make(once, radius), make(once.copy(), radius)
-    assert shared.repeated and not copied.repeated
+    assert shared._repeated and not copied._repeated
     for method in ("greedy", "lp"):
         plans = [eu.extended_value_iteration(c, rewards, H, method) for c in (shared, copied)]
         assert plans[0].q == pytest.approx(plans[1].q, abs=1e-6)

@@ -10,16 +10,18 @@ below their value, and requires that they survive. The tests run the first few t
 import itertools
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.jit import jit
+from exact_ucrl.compiled.deferred import Runner
 from exact_ucrl.planning.stationary import cuts, dominance
 from exact_ucrl.planning.stationary.row import Array
 
 _TOLERANCE = 1e-11
-CUT, KEEP_CORE = jit(cuts.cut), jit(dominance.keep_core)
+# The machine code that the search itself calls.
+CUT, KEEP_CORE = (partial(Runner(False), routine) for routine in (cuts.cut, dominance.keep_core))
 
 
 class Case(NamedTuple):

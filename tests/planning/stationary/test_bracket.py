@@ -236,7 +236,7 @@ def test_a_workspace_can_be_reused_and_agrees_with_the_function():
 )
 def test_a_wrong_model_is_never_returned(monkeypatch, model, complaint):
     found = drive.Found(1.0, 1.0, model.reshape(6, 3), np.zeros((5, 3), np.int64))
-    monkeypatch.setattr(bracket, "find_brackets", lambda *_: {0: found})
+    monkeypatch.setattr(bracket, "search_starts", lambda *_: {0: found})
     with pytest.raises(eu.SolverError, match=complaint):
         eu.stationary_ucrl(*FORK)
 

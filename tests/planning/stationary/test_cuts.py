@@ -53,7 +53,7 @@ def source():
     text = "".join(
         (FOLDER / f"{name}.py").read_text("utf-8") for name in ("row", "cuts", "dominance")
     )
-    return re.sub(r"(?m)^(@unfused|from exact_ucrl\S* import (\([^)]*\)|.*))$", "", text)
+    return re.sub(r"(?m)^(@subroutine|from exact_ucrl\S* import (\([^)]*\)|.*))$", "", text)
 
 
 def first_fault(name, right, wrong, seeds):
