@@ -20,13 +20,15 @@ Array = NDArray[np.float64]
 def radius(visits: Array | float, states: int, actions: int, delta: float) -> Array:
     """β(u): with probability 1 − δ, every true row is always this close to its estimate in L1."""
     u = np.maximum(visits, 1.0)
-    return 2 * np.sqrt(
-        (states * np.log(2) + np.log(u * (u + 1) * states * actions / delta)) / (2 * u)
-    )
+    log_events = states * np.log(2) + np.log(u * (u + 1) * states * actions / delta)
+    return 2 * np.sqrt(log_events / (2 * u))
 
 
 def lp_step(estimate: Array, values: Array, radius: float) -> float:
-    """The largest p·v over the distributions p with ‖p − estimate‖₁ ≤ β, as a linear program."""
+    """The largest p·v over the distributions p with ‖p − estimate‖₁ ≤ β, as a linear program.
+
+    The answer is as good as the solver's tolerances, which suit values of moderate size.
+    """
     p = cp.Variable(len(estimate), nonneg=True)
     # No two distributions are more than 2 apart.
     in_the_set = [cp.sum(p) == 1, cp.norm1(p - estimate) <= min(radius, 2)]

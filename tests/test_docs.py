@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import ast
 import inspect
 import re
 from pathlib import Path
@@ -71,6 +72,19 @@ def test_every_option_is_in_the_manual():
         for name in option.secondary_opts or option.opts
     }
     assert [name for name in options if name.startswith("--") and name not in manual] == []
+
+
+def definitions(source):
+    """The body of each function, without its docstring."""
+    functions = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef)]
+    return {
+        node.name: ast.unparse(node.body[bool(ast.get_docstring(node)) :]) for node in functions
+    }
+
+
+def test_the_tutorial_builds_the_reference():
+    built = definitions("\n".join(blocks(ROOT / "docs" / "tutorial.md", "python")))
+    assert definitions(inspect.getsource(eu.reference)).items() <= built.items()
 
 
 def test_the_readmes_table_is_what_verify_prints(cli):

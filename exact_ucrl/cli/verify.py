@@ -8,6 +8,7 @@ import typer
 
 from exact_ucrl.cli.common import Json, option_groups
 from exact_ucrl.cli.problems import ProblemOptions
+from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.files import check_outputs
 from exact_ucrl.output.figures import check_plot_path, save_figure
 from exact_ucrl.output.text import print_json, progress, say
@@ -43,6 +44,10 @@ def verify(
         Path | None,
         typer.Option(metavar="FILE", help="Draw the optimistic model of each step beside UCRL's."),
     ] = None,
+    plot_step: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw the optimistic step, on a model of three states."),
+    ] = None,
     certificate: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write a proof of each chain, for `check`."),
@@ -55,11 +60,13 @@ def verify(
     """
     from exact_ucrl.planning.chain import report
 
-    pictures = {"--plot": plot, "--plot-models": plot_models}
+    pictures = {"--plot": plot, "--plot-models": plot_models, "--plot-step": plot_step}
     for path in filter(None, pictures.values()):
         check_plot_path(path)
     check_outputs({**pictures, "--certificate": certificate}, given.files())
     sweeps = given.sweeps(for_proofs=certificate is not None)
+    if plot_step and (states := sweeps[-1].mdp.states) != 3:
+        raise InputError(f"--plot-step draws a simplex of 3 states, and the model has {states:,}")
     if certificate:
         from exact_ucrl.certificates.sweeps import spare_work
 
@@ -76,6 +83,8 @@ def verify(
         save_figure(report.draw(*results[0], "chain"), plot)
     if plot_models:
         save_figure(report.draw(*results[-1], "models"), plot_models)
+    if plot_step:
+        save_figure(report.draw(*results[-1], "step"), plot_step)
     if certificate:
         lines = _write_proofs(results, certificate, document)
         if not json:

@@ -160,9 +160,10 @@ def test_the_picture_of_the_models_has_the_estimate_each_step_and_ucrls_row(tmp_
 
 
 def test_the_default_run_shows_the_links_tighten_and_then_all_strict(cli, tmp_path):
-    result = cli("verify", "--json", "--plot", tmp_path / "chain.png")
+    pictures = {name: tmp_path / f"{name}.png" for name in ("plot", "plot-models", "plot-step")}
+    result = cli("verify", "--json", *(f"--{name}={path}" for name, path in pictures.items()))
     *river, fork = json.loads(result.out)["chains"]
-    assert result.status == 0 and (tmp_path / "chain.png").stat().st_size > 10_000
+    assert result.status == 0 and all(path.stat().st_size > 10_000 for path in pictures.values())
     assert river[0]["radius"] >= 2 and river[0]["ucbvi"] == 20 and river[-1]["ucbvi"] < 5
     for chain in river:
         assert list(chain["extended"].values()) == pytest.approx([chain["extended"]["exact"]] * 4)
@@ -319,6 +320,7 @@ def test_a_bracket_that_does_not_reach_the_optimum_is_undecided(cli, monkeypatch
         ["--solver", "X"],
         ["--start", 9],
         ["--plot", "a.txt"],
+        ["riverswim", "--plot-step", "a.png"],
         ["--gap", 0],
         ["--seed", -1],
     ],

@@ -18,6 +18,7 @@ from exact_ucrl.planning.chain.result import (
 )
 from exact_ucrl.planning.chain.sweep import Sweep
 from exact_ucrl.planning.chain.verdicts import Check, overall
+from exact_ucrl.sets.step import optimistic_step
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -191,8 +192,10 @@ def show(results: Results) -> None:
 
 
 def draw(sweep: Sweep, chains: Sequence[Chain], kind: str) -> "Figure":
-    """The "chain" at every sample size, or the "models" at the size where relaxing gains most."""
+    """The "chain" at every size, the "models" where relaxing gains most, or the last's "step"."""
     title = f"{sweep.name}, H={sweep.mdp.horizon}"
+    if kind == "step":
+        return optimistic_step(chains[-1].confidence.stage(0), chains[-1].plan.values[1]).plot()
     if kind == "models":
         at = max(range(len(chains)), key=lambda at: chains[at].extended - chains[at].ucrl.lower)
         chain, labels = chains[at], (sweep.mdp.state_labels, sweep.mdp.action_labels)
