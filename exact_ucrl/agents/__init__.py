@@ -24,6 +24,7 @@ from exact_ucrl.agents.episodic.kl_ucbvi import KLUCBVI
 from exact_ucrl.agents.episodic.mvp import MVP
 from exact_ucrl.agents.episodic.psrl import PSRL
 from exact_ucrl.agents.episodic.q_learning import QLearning
+from exact_ucrl.agents.episodic.q_learning_hoeffding import QLearningHoeffding
 from exact_ucrl.agents.episodic.rlsvi import RLSVI
 from exact_ucrl.agents.episodic.ucbmq import UCBMQ
 from exact_ucrl.agents.episodic.ucbvi import UCBVI
@@ -55,6 +56,7 @@ __all__ = [
     "Greedy",
     "Problem",
     "QLearning",
+    "QLearningHoeffding",
     "SlowWidthWarning",
     "UCBVIBernstein",
     "UCBVIGreedy",

@@ -1,20 +1,38 @@
-"""What an algorithm declares, and what the two loops ask of it.
+"""What an algorithm declares, and what the loops ask of it.
 
 An algorithm has two halves. The `Algorithm` is a small frozen object of options, which the user
-holds. Its `start` makes the *learner* of one run: a NamedTuple of arrays, whose methods numba
-compiles into the loop. Those methods allocate nothing.
+holds. Its `start` makes the *learner* of one run.
+
+An episodic learner plans in every episode, so it is a NamedTuple of arrays whose methods numba
+compiles into the loop. They create arrays only within functions that are marked `allocating`.
+A learner with no horizon plans rarely, so it is plain numpy: see `parts.history`. Both kinds draw
+their random numbers from numpy's generators, which the `Problem` seeds.
 """
 
+import functools
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Protocol
 
-from exact_ucrl.agents.parts.fingerprint import name_of
-from exact_ucrl.agents.parts.history import History
-from exact_ucrl.agents.parts.tables import Tables
+from exact_ucrl.agents.parts.history import EndlessLearner
+from exact_ucrl.agents.parts.tables import Tables, redraw_ties
 from exact_ucrl.agents.problem import Problem
-from exact_ucrl.compiled.arrays import FloatArray
-from exact_ucrl.compiled.jit import method
+from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.jit import inline, method
 from exact_ucrl.core import validation
+from exact_ucrl.core.errors import InputError
+from exact_ucrl.models.mdp import MDP
+
+
+def name_of(function: object) -> str:
+    """What to call a function, a class, a partial or a callable object."""
+    function = function.func if isinstance(function, functools.partial) else function
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def require_at_least(value: float, least: float, name: str) -> None:
+    """Check an option that is one finite number."""
+    if validation.shaped(validation.finite(value, name), (), name) < least:
+        raise InputError(f"{name} is {value}, not a number of at least {least}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,9 +51,7 @@ class Algorithm:
     stepwise: ClassVar[bool] = False  # it updates the steps that it visits, and makes no plan
     scalable: ClassVar[bool] = True  # it has a radius or a bonus for `scale` to multiply
     needs_episodes: ClassVar[bool] = False  # its constants depend on K
-    searches: ClassVar[bool] = (
-        False  # its plan is for one start state, and may leave a bracket open
-    )
+    searches: ClassVar[bool] = False  # it plans for one start state, and may leave a bracket open
 
     @property
     def note(self) -> str:
@@ -49,7 +65,7 @@ class Algorithm:
 
     @property
     def compiled(self) -> bool:
-        """Whether its learner is compiled, and so releases Python's lock."""
+        """Whether its steps are played in compiled code, which releases Python's lock."""
         return True
 
     @property
@@ -61,6 +77,10 @@ class Algorithm:
     def theorems(self) -> tuple[str, ...]:
         """The bounds of `learning.bounds` that are about it."""
         return ()
+
+    def assumption_holds(self, mdp: MDP) -> bool:
+        """Whether a model is of the kind that its proof is about."""
+        return True
 
     def dense(self, problem: Problem) -> bool:
         """Whether it keeps a number for every row and next state."""
@@ -88,49 +108,59 @@ class Algorithm:
 
 
 class EpisodicLearner(Protocol):
-    """Each episode is `plan`, then `act` at every step, then `observe` for every step in order.
+    """An episode is `plan`, then `act` at every step, then `learn_from`.
 
-    Most learners have no `act`, and the loop follows their `tables.policy`. A learner that has a
-    field `estimates` shows its counts through it. Unless it has both, the loop may show it each
-    step as soon as it is played, so `observe` must leave the choices of later steps alone.
+    A learner that has a model shows its counts through a field `estimates`.
     """
 
     tables: Tables
 
     @method
-    def plan(self, start: int, whole: bool) -> Any:
-        """Fix the episode's policy, and set values[0, start]. Return a float: the most by which
-        a search may have fallen short of that value, which is 0.0 if there was none.
+    def plan(self, start: int) -> Any:
+        """Fix the episode's policy, and set values[0, start].
 
-        If `whole`, the tables must hold q and the policy of every step and state. Otherwise a
-        learner may leave them to `act`. What it then plays must be the same.
+        Return the most by which a search may have fallen short of that value, or else 0.0.
         """
 
     @method
     def act(self, step: int, state: int) -> Any:
-        """Optional: the action, for a learner that finds it only when it is asked."""
+        """The policy's action, after which q[step, state] is current. Asking changes no choice."""
 
     @method
-    def observe(self, step: int, state: int, action: int, reward: float, following: int) -> None:
-        """Learn from one step, whose action need not be the learner's own."""
+    def observe(self, step: int, state: int, action: int, reward: float, next_state: int) -> None:
+        """Learn from one step at which `act` was asked. The action need not be that answer."""
 
     @method
     def row_covered(self, row: int, truth: FloatArray) -> Any:
         """Optional: whether a row's set holds a distribution. Else the lecture's ball is judged."""
 
 
-class EndlessLearner(Protocol):
-    """With no horizon, the loop follows `history.space.policy` and keeps the history itself.
+@inline
+def learn_from(
+    learner: EpisodicLearner, states: IntArray, actions: IntArray, rewards: FloatArray
+) -> None:
+    """Show a learner the steps of an episode that has ended. There is one state more than steps."""
+    for step in range(len(actions)):
+        redraw_ties(learner.tables, step, states[step])
+        learner.observe(step, states[step], actions[step], rewards[step], states[step + 1])
 
-    Steps count from t = 1, and the first plan is made unasked.
-    """
 
-    history: History
+@inline
+def fill_policy(learner: EpisodicLearner, policy: IntArray) -> None:
+    """Write the episode's whole policy[h, s]. All of the learner's q is then current."""
+    horizon, states = policy.shape
+    for step in range(horizon):
+        for state in range(states):
+            policy[step, state] = learner.act(step, state)
 
-    @method
-    def is_over(self, last_row: int, next_row: int, t: float) -> Any:
-        """Whether to plan again before step t, which would play `next_row` after `last_row`."""
 
-    @method
-    def replan(self, t: float) -> Any:
-        """Start an episode at step t. Say whether its plan converged."""
+def with_room(learner: Any, entries: int) -> Any:
+    """A learner whose counts, if it has any, can take this many new transitions."""
+    if isinstance(learner, EndlessLearner):
+        history = learner.history
+        if (counts := history.counts.with_room(entries)) is not history.counts:
+            learner.history = history._replace(counts=counts)
+    elif estimates := getattr(learner, "estimates", None):
+        if (counts := estimates.counts.with_room(entries)) is not estimates.counts:
+            return learner._replace(estimates=estimates._replace(counts=counts))
+    return learner

@@ -6,21 +6,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, Indices
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray
 
 REWARD_MODES = ("known", "deterministic", "random")
 TIES = ("random", "first")
 DENSE_UP_TO = 64  # states; above this, counts are sparse unless the model is known to be dense
-
-# The place of a width's first failure: which width, and what it was called with.
-FAILURE = np.dtype(
-    [(name, np.float64) for name in ("width", "pair", "visits", "step", "variance", "span")]
-)
-
-
-def no_neighbours() -> Indices:
-    return np.zeros((0, 0), np.uint32)
 
 
 class Stream(enum.IntEnum):
@@ -72,11 +64,7 @@ class Problem:
     scale: float = field(repr=False)  # of every radius and bonus
     ties: str = field(repr=False)
     sparse: bool = field(repr=False)  # whether counts are better stored so
-    # For a layout alone, and only if every step will be the model's own: [s, slot], the states that
-    # s can lead to, with repeats to fill its slots. There are no slots unless they are few.
-    neighbours: Callable[[], Indices] = field(default=no_neighbours, repr=False)
     support: Callable[[], BoolArray] | None = field(default=None, repr=False)  # for one set alone
-    failure: Any = field(default_factory=lambda: np.zeros(1, FAILURE), repr=False)
 
     @property
     def seed(self) -> int:
@@ -106,7 +94,7 @@ class Problem:
         """The states that no action leaves, and in which there is nothing to learn."""
         return np.asarray((self.known | ~self.available).all(axis=1))
 
-    def by_row(self, table: Any) -> Any:
+    def by_row(self, table: NDArray[Any]) -> NDArray[Any]:
         """A table [s, a] or [h, s, a] as a fresh flat array, with one entry for each row."""
         return np.broadcast_to(table, (self.stages, self.states, self.actions)).flatten()
 

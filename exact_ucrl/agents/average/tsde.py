@@ -5,21 +5,20 @@ longer than the episode before it, or once some pair's count has more than doubl
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.parts.history import History, mean_reward, new_history, quota_met
-from exact_ucrl.agents.parts.policy_iteration import policy_iteration
-from exact_ucrl.agents.parts.posterior import Posterior, draw_row, new_posterior
+from exact_ucrl.agents.base import Algorithm, require_at_least
+from exact_ucrl.agents.parts.history import EndlessLearner
+from exact_ucrl.agents.parts.tables import greedy_actions
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray
-from exact_ucrl.core import validation
-from exact_ucrl.core.errors import InputError
+from exact_ucrl.core.errors import SolverError
 
 LEAST_PRIOR = 0.01  # below it, all the weights of a drawn row can round to 0
-_EPISODE = np.dtype([("first", np.float64), ("last", np.float64)])
+RESTART = 1e-10
+ROUNDING = 1e-12  # of the size of the bias: a smaller improvement of q is none
+MOST_ITERATIONS = 10_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,48 +45,55 @@ class TSDE(Algorithm):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if validation.shaped(validation.finite(self.prior, "prior"), (), "prior") < LEAST_PRIOR:
-            raise InputError(f"prior is {self.prior}, not a number of at least {LEAST_PRIOR}")
+        require_at_least(self.prior, LEAST_PRIOR, "prior")
 
     def dense(self, problem: Problem) -> bool:
         return True
 
-    def start(self, problem: Problem) -> Any:
-        history = new_history(problem, self.dense(problem))
-        system = np.zeros((problem.states, problem.states + 1))
-        history.space.policy[:] = problem.available.argmax(axis=1)
-        return Learner(
-            history, new_posterior(problem), float(self.prior), np.zeros(1, _EPISODE), system
+    def start(self, problem: Problem) -> EndlessLearner:
+        return Learner(problem, float(self.prior))
+
+
+class Learner(EndlessLearner):
+    ends_at_once = True
+
+    def __init__(self, problem: Problem, prior: float) -> None:
+        super().__init__(problem, dense=True)
+        self.prior, self.generator, self.began = prior, problem.generator(), 0.0
+
+    def replan(self, t: float) -> None:
+        history, generator = self.history, self.generator
+        history.last_step[0], self.began = t + (t - self.began), t
+        history.quotas[:] = 2 * history.visits + 1
+
+        # A Dirichlet draw is gamma draws over their sum.
+        weights = generator.standard_gamma(self.transition_counts() + self.prior)
+        transitions = weights / weights.sum(axis=1, keepdims=True)
+        drawn = history.totals
+        if self.problem.reward_mode != "known":
+            drawn = generator.beta(1 + history.totals, 1 + history.visits - history.totals)
+        self.policy_iteration(transitions.reshape(*self.q.shape, -1), self.rewards(drawn, drawn), t)
+
+    def policy_iteration(self, transitions: FloatArray, rewards: FloatArray, t: float) -> None:
+        """Improve the last policy until it is optimal.
+
+        A drawn model may leave some states with a tiny probability, and value iteration would need
+        one over that many sweeps. Here each step restarts in state 0 with probability RESTART, so
+        that every policy has one gain and a system that can be solved.
+        """
+        policy, priorities = self.history.policy, self.priorities()
+        states, transitions = np.arange(len(policy)), (1 - RESTART) * transitions
+        for _ in range(MOST_ITERATIONS):
+            # gain + bias(s) − P(s)·bias = r(s). The gain takes the place of bias(0), which is 0.
+            system = np.eye(len(states)) - transitions[states, policy]
+            system[:, 0] = 1
+            bias = np.linalg.solve(system, rewards[states, policy])
+            bias[0] = 0
+            self.q, self.values = rewards + transitions @ bias, bias
+            improvement = (self.q.max(axis=1) - self.q[states, policy]).max()
+            policy[:] = greedy_actions(self.q, priorities)
+            if improvement <= ROUNDING * max(np.abs(bias).max(), 1):
+                return
+        raise SolverError(
+            f"the plan at step {int(t):,} did not converge in {MOST_ITERATIONS:,} iterations"
         )
-
-
-class Learner(NamedTuple):
-    history: History
-    posterior: Posterior
-    prior: float
-    episode: Any  # one record: its first step, and the last that it may have
-    system: FloatArray  # scratch space
-
-    def is_over(self, last_row: int, next_row: int, t: float) -> Any:
-        return t > self.episode[0]["last"] or quota_met(self.history, last_row)
-
-    def replan(self, t: float) -> Any:
-        history, posterior = self.history, self.posterior
-        states, actions = history.rewards.shape
-        episode = self.episode[0]
-        last_length = t - episode["first"]  # which is 1 before the first episode
-        episode["first"], episode["last"] = t, t + last_length
-        for state in range(states):
-            for action in range(actions):
-                row = state * actions + action
-                visits, wins = history.visits[row], history.totals[row]
-                history.quotas[row] = 2 * visits + 1
-                if history.rewards[state, action] == -np.inf:
-                    continue
-                draw_row(posterior, history.counts, row, visits, self.prior)
-                if history.random_rewards or (visits == 0 and not history.known_rewards):
-                    reward = posterior.generator.beta(1 + wins, 1 + visits - wins)
-                    history.rewards[state, action] = reward
-                elif not history.known_rewards:
-                    history.rewards[state, action] = mean_reward(history, row)
-        return policy_iteration(history, posterior.model, self.system)

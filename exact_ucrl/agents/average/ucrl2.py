@@ -6,21 +6,15 @@ within it than max(1, the pair's visits before it).
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+
+import numpy as np
 
 from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.parts.history import (
-    History,
-    mean_reward,
-    new_history,
-    new_sets,
-    quota_met,
-    set_reward,
-    start_row,
-    value_iteration,
-)
+from exact_ucrl.agents.parts.assumptions import is_communicating
+from exact_ucrl.agents.parts.history import EndlessLearner
+from exact_ucrl.agents.parts.optimism import OptimisticLearner
 from exact_ucrl.agents.problem import Problem
-from exact_ucrl.compiled.jit import inline
+from exact_ucrl.models.mdp import MDP
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,34 +25,22 @@ class UCRL2(Algorithm):
     proved = True
     theorems = ("UCRL2",)
 
-    def start(self, problem: Problem) -> Any:
-        history = new_history(problem, self.dense(problem))
-        return Learner(history, new_sets("l1", history))
+    def start(self, problem: Problem) -> EndlessLearner:
+        return Learner(problem, self.dense(problem))
+
+    def assumption_holds(self, mdp: MDP) -> bool:
+        return is_communicating(mdp)
 
 
-@inline
-def radii(n: float, t: float, states: int, actions: int, delta: float) -> tuple[float, float]:
-    """For the reward and the L1 ball: sqrt(7·log(2SAt/δ)/(2n)) and sqrt(14·S·log(2At/δ)/n)."""
-    log = math.log(2.0 * actions * t) - math.log(delta)
-    return math.sqrt(7 * (log + math.log(states)) / (2 * n)), math.sqrt(14 * states * log / n)
+class Learner(OptimisticLearner):
+    confidence = "l1"
 
-
-class Learner(NamedTuple):
-    history: History
-    balls: Any
-
-    def is_over(self, last_row: int, next_row: int, t: float) -> Any:
-        return quota_met(self.history, next_row)
-
-    def replan(self, t: float) -> Any:
-        history = self.history
-        states, actions = history.rewards.shape
-        for row in range(states * actions):
-            reward, ball = radii(start_row(history, row), t, states, actions, history.delta)
-            set_reward(history, row, min(mean_reward(history, row) + history.scale * reward, 1.0))
-            if history.visits[row] > 0:
-                self.balls.resize_row(history.counts, row, history.scale * ball)
+    def replan(self, t: float) -> None:
+        problem, (n, means) = self.problem, self.begin_episode()
+        log = math.log(2 * problem.actions * t) - math.log(problem.delta)
+        reward_radius = np.sqrt(7 * (log + math.log(problem.states)) / (2 * n))
+        rewards = self.rewards(np.minimum(means + problem.scale * reward_radius, 1), 1.0)
+        kernel = self.step_within(np.sqrt(14 * problem.states * log / n))
         # Whole steps from 0, as in the paper: the regret bound needs their span to be at most D.
-        for state in range(states):
-            history.space.values[state] = 0
-        return value_iteration(history, history.counts.kernel_of(self.balls), 1.0, 1 / math.sqrt(t))
+        self.values[:] = 0
+        self.value_iteration(kernel, rewards, 1.0, 1 / math.sqrt(t), t)

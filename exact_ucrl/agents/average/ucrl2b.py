@@ -4,23 +4,18 @@ As in its authors' code, an episode ends as soon as some pair's count has double
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.parts.history import (
-    History,
-    mean_reward,
-    new_history,
-    new_sets,
-    quota_met,
-    set_reward,
-    start_row,
-    value_iteration,
-)
+from exact_ucrl.agents.parts.assumptions import is_communicating
+from exact_ucrl.agents.parts.history import EndlessLearner
+from exact_ucrl.agents.parts.optimism import OptimisticLearner
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray
+from exact_ucrl.compiled.jit import jit
+from exact_ucrl.models.mdp import MDP
 from exact_ucrl.planning.sweeps import APERIODIC
 from exact_ucrl.sets.widths import bernstein_bounds
 
@@ -35,29 +30,29 @@ class UCRL2B(Algorithm):
     def dense(self, problem: Problem) -> bool:
         return True
 
-    def start(self, problem: Problem) -> Any:
-        history = new_history(problem, self.dense(problem))
-        return Learner(history, new_sets("bernstein", history), np.zeros(problem.rows))
+    def start(self, problem: Problem) -> EndlessLearner:
+        return Learner(problem, self.dense(problem))
+
+    def assumption_holds(self, mdp: MDP) -> bool:
+        return is_communicating(mdp)
 
 
-class Learner(NamedTuple):
-    history: History
-    boxes: Any
-    planned: FloatArray  # the visits at which each row's intervals were set; t plays no part
+class Learner(OptimisticLearner):
+    confidence = "bernstein"
+    ends_at_once = True
 
-    def is_over(self, last_row: int, next_row: int, t: float) -> Any:
-        return quota_met(self.history, last_row)
+    def replan(self, t: float) -> None:
+        problem, history, (_, means) = self.problem, self.history, self.begin_episode()
+        # mean·(1 − mean) is the variance of rewards that are 0 or 1, and above that of others.
+        sizes = problem.states, problem.actions, problem.delta, problem.scale
+        _, upper = bernstein_bounds(np.minimum(means, 1), history.visits, *sizes)
+        _set_intervals(self.sets, history.counts, history.visits)
+        kernel = history.counts.kernel_of(self.sets)
+        self.value_iteration(kernel, self.rewards(upper, 1.0), APERIODIC, 1 / t, t)
 
-    def replan(self, t: float) -> Any:
-        history = self.history
-        states, actions = history.rewards.shape
-        for row in range(states * actions):
-            start_row(history, row)
-            visits, mean = history.visits[row], min(mean_reward(history, row), 1.0)
-            if self.planned[row] != visits:
-                self.planned[row] = visits
-                self.boxes.update_row(history.counts, row, visits)
-            # mean·(1 − mean) is the variance of rewards that are 0 or 1, and above that of others.
-            ends = bernstein_bounds(mean, visits, states, actions, history.delta, history.scale)
-            set_reward(history, row, ends[1])
-        return value_iteration(history, history.counts.kernel_of(self.boxes), APERIODIC, 1 / t)
+
+@jit
+def _set_intervals(sets: Any, counts: Any, visits: FloatArray) -> None:
+    for row in range(len(visits)):
+        if visits[row] > 0:
+            sets.update_row(counts, row, visits[row])

@@ -11,27 +11,17 @@ below. And it gives the smaller `variance_proxy` to the heavy tail of a draw, an
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.parts.history import (
-    History,
-    mean_reward,
-    new_history,
-    quota_met,
-    require_radii,
-    set_reward,
-    start_row,
-    value_iteration,
-)
-from exact_ucrl.agents.parts.moments import variance_of
-from exact_ucrl.agents.parts.tables import best_action
+from exact_ucrl.agents.parts.estimates import reward_variance
+from exact_ucrl.agents.parts.history import EndlessLearner
+from exact_ucrl.agents.parts.optimism import OptimisticLearner
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
-from exact_ucrl.compiled.jit import inline, subroutine
-from exact_ucrl.compiled.sorting import Order, sort_descending
+from exact_ucrl.compiled.jit import allocating, inline, jit, subroutine
 from exact_ucrl.planning.sweeps import APERIODIC
 
 ETA = 1.12  # the ratio of the peeling
@@ -57,22 +47,8 @@ class UCRL3(Algorithm):
     def dense(self, problem: Problem) -> bool:
         return True
 
-    def start(self, problem: Problem) -> Any:
-        history = new_history(problem, self.dense(problem))
-        require_radii(history)
-        rows, states = problem.rows, problem.states
-        step = NearOptimisticStep(
-            np.zeros((rows, states)),
-            np.ones((rows, states)),
-            np.zeros((rows, states), bool),
-            np.zeros(rows),
-            np.zeros(rows, np.int64),
-            np.arange(states, dtype=np.uint32),
-            np.zeros(1, np.int64),
-        )
-        log = math.log(rows * (3 + 3 * states)) - math.log(problem.delta)
-        scratch = np.zeros(states), np.zeros(problem.actions)
-        return Learner(history, step, np.zeros(rows), *scratch, log)
+    def start(self, problem: Problem) -> EndlessLearner:
+        return Learner(problem)
 
 
 # In the widths, `log` is log(1/δ′) for δ′ = δ/(SA(3 + 3S)).
@@ -141,11 +117,11 @@ class NearOptimisticStep(NamedTuple):
     seen: BoolArray
     slack: FloatArray  # by row: κ/span(f), which is 10·(successors seen)/(the largest n)^(2/3)
     added: IntArray  # by row: how many unseen states were in X at the last sweep
-    order: Order
+    order: IntArray  # the states, from the best to the worst
     sweeps: IntArray  # one number, for this plan
 
     def prepare(self, values: FloatArray) -> None:
-        sort_descending(values, self.order, None, 0, len(values))
+        _sort_best_first(values, self.order)
         self.sweeps[0] += 1
 
     def fill(self, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
@@ -168,7 +144,13 @@ class NearOptimisticStep(NamedTuple):
             out[row], self.added[row] = inside, added
 
 
-@inline
+@allocating
+def _sort_best_first(values: FloatArray, order: IntArray) -> None:
+    for place, state in enumerate(np.argsort(values)):
+        order[-1 - place] = state
+
+
+@subroutine
 def _best_sums(
     step: NearOptimisticStep, values: FloatArray, row: int, added: int
 ) -> tuple[float, float]:
@@ -188,53 +170,48 @@ def _best_sums(
     return inside, others
 
 
-class Learner(NamedTuple):
-    history: History
-    step: NearOptimisticStep
-    planned: FloatArray  # the visits at which each row's intervals were set; t plays no part
-    estimate: FloatArray  # scratch space for one row
-    rarity: FloatArray  # and by action
-    log: float
+class Learner(OptimisticLearner):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem, dense=True)
+        rows, states = problem.rows, problem.states
+        self.log = math.log(rows * (3 + 3 * states)) - math.log(problem.delta)
+        self.upper_rewards, self.planned = np.ones(rows), np.zeros(rows)  # the visits they are for
+        self.step = NearOptimisticStep(
+            np.zeros((rows, states)),
+            np.ones((rows, states)),
+            np.zeros((rows, states), bool),
+            np.zeros(rows),
+            np.zeros(rows, np.int64),
+            np.zeros(states, np.int64),
+            np.zeros(1, np.int64),
+        )
 
-    def is_over(self, last_row: int, next_row: int, t: float) -> Any:
-        return quota_met(self.history, next_row)
+    def replan(self, t: float) -> None:
+        history, step, scale = self.history, self.step, self.problem.scale
+        (n, means), counts = self.begin_episode(), self.transition_counts()
+        for row in np.flatnonzero(self.planned != history.visits).tolist():  # t plays no part
+            variance = reward_variance(history.totals[row], history.squares[row], n[row])
+            above = reward_width(n[row], variance, self.log)
+            self.upper_rewards[row], self.planned[row] = min(means[row] + scale * above, 1), n[row]
+            _set_intervals(counts[row], n[row], self.log, scale, step.lower[row], step.upper[row])
+        step.seen[:], step.sweeps[0] = counts > 0, 0
+        step.slack[:] = 10 * step.seen.sum(axis=1) / n.max() ** (2 / 3)
+        self.value_iteration(step, self.rewards(self.upper_rewards, 1.0), APERIODIC, 1 / t, t)
 
-    def replan(self, t: float) -> Any:
-        history, step = self.history, self.step
-        states, actions = history.rewards.shape
-        largest = 1.0
-        for row in range(states * actions):
-            largest = max(largest, start_row(history, row))
-            if self.planned[row] != history.visits[row]:
-                self.planned[row] = history.visits[row]
-                _set_intervals(self, row, history.visits[row])
-        unit, step.sweeps[0] = 10 / largest ** (2 / 3), 0
-        for row in range(states * actions):
-            step.slack[row] = 0
-            for seen in step.seen[row]:
-                step.slack[row] += unit * seen
-        converged = value_iteration(history, step, APERIODIC, 1 / t)
-        q, policy = history.space.q, history.space.policy
-        for state in range(states):
-            for action in range(actions):
-                tied = q[state, action] == q[state, policy[state]]
-                self.rarity[action] = -history.visits[state * actions + action] if tied else -np.inf
-            policy[state] = best_action(self.rarity, history.priorities[state])[0]
-        return converged
+    def priorities(self) -> FloatArray:
+        """The least visited action comes first, since the others are below 1."""
+        return super().priorities() - self.history.visits.reshape(self.q.shape)
 
 
-@inline
-def _set_intervals(learner: Learner, row: int, n: float) -> None:
-    history, step, scale = learner.history, learner.step, learner.history.scale
-    mean = mean_reward(history, row)
-    above = reward_width(n, variance_of(history.squares[row] / n, mean), learner.log)
-    set_reward(history, row, min(mean + scale * above, 1.0))
-    rate, width = peeling_rate(n, learner.log), laplace_width(n, learner.log + math.log(2))
+@jit
+def _set_intervals(
+    counts: FloatArray, n: float, log: float, scale: float, lower: FloatArray, upper: FloatArray
+) -> None:
+    """Of one row."""
+    rate, width = peeling_rate(n, log), laplace_width(n, log + math.log(2))
     unseen = min(scale * reach_below(1.0, rate, width), 1.0)
-    history.counts.copy_row(row, 1.0, learner.estimate)
-    for state, count in enumerate(learner.estimate):
-        step.seen[row, state], step.upper[row, state] = count > 0, unseen
-        if count > 0:
-            p = count / n
-            step.lower[row, state] = max(p - scale * reach_below(p, rate, width), 0.0)
-            step.upper[row, state] = min(p + scale * reach_below(1 - p, rate, width), 1.0)
+    for state in range(len(counts)):
+        p, upper[state] = counts[state] / n, unseen
+        if p > 0:
+            lower[state] = max(p - scale * reach_below(p, rate, width), 0.0)
+            upper[state] = min(p + scale * reach_below(1 - p, rate, width), 1.0)

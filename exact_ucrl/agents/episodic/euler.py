@@ -6,7 +6,7 @@ in place of v*. With b the sum of `transition_bonus` and, for random rewards, `r
     Q = r̂ + P̂·V̄_{h+1} + b,   V̄_h(s) = min(H − h, max Q),
     V̲_h(s) = max(0, r̂ + P̂·V̲_{h+1} − b) at the greedy action.
 
-An unvisited pair counts as one visit with a uniform row. Its Q is at least H − h, and its V̲ is 0.
+The bonus of an unvisited pair is H more than any that one visit can give.
 """
 
 import math
@@ -16,14 +16,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.parts.estimates import Estimates, count, new_estimates, refresh
-from exact_ucrl.agents.parts.moments import average, variance_of
-from exact_ucrl.agents.parts.tables import Tables, choose, mean_of, new_tables
+from exact_ucrl.agents.parts.backward import backward_step
+from exact_ucrl.agents.parts.defaults import with_defaults
+from exact_ucrl.agents.parts.estimates import (
+    Estimates,
+    count,
+    new_estimates,
+    refresh,
+    reward_variance,
+    row_of,
+)
+from exact_ucrl.agents.parts.tables import Tables, new_tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.compiled.jit import inline
-
-UPPER, UPPER_SQUARED, LOWER, GAP_SQUARED = range(4)  # V̄, (V̄ − min V̄)², V̲ and (V̄ − V̲)²
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,16 +49,10 @@ class EULER(Algorithm):
         assert problem.episodes is not None
         tables = new_tables(problem)
         events = 28 * problem.rows * problem.episodes * problem.horizon
-        return Learner(
-            tables,
-            new_estimates(problem, self.dense(problem)),
-            np.zeros(problem.rows),
-            np.zeros_like(tables.values),
-            np.zeros((4, problem.states)),
-            np.zeros((4, len(tables.backups))),
-            np.zeros(problem.actions),
-            math.log(events) - math.log(problem.delta),
-        )
+        estimates = new_estimates(problem, self.dense(problem))
+        lower, gaps = np.zeros((2, *tables.values.shape))
+        log = math.log(events) - math.log(problem.delta)
+        return Learner(tables, estimates, np.zeros(problem.rows), lower, gaps, log)
 
 
 @inline
@@ -66,70 +66,50 @@ def transition_bonus(n: float, horizon: int, log: float, variance: float, gap: f
 
 
 @inline
-def reward_bonus(n: float, log: float, mean: float, squares: float) -> float:
-    """sqrt(2σ̂²L/n) + 14L/(3n), where σ̂² is the unbiased variance of the rewards seen."""
-    variance = variance_of(squares / n, mean) * n / max(n - 1, 1.0)
-    return math.sqrt(2 * variance * log / n) + 14 * log / (3 * n)
+def reward_bonus(n: float, log: float, variance: float) -> float:
+    """sqrt(2σ̂²L/n) + 14L/(3n), where σ̂² is the variance of the rewards seen, made unbiased."""
+    return math.sqrt(2 * variance * log / max(n - 1, 1.0)) + 14 * log / (3 * n)
 
 
+@with_defaults
 class Learner(NamedTuple):
     tables: Tables  # whose values are V̄
     estimates: Estimates
     squares: FloatArray  # by row: the sum of the squared rewards
     lower: FloatArray  # V̲[h, s]
-    functions: FloatArray  # [·, s]: four functions of the next state, from UPPER to GAP_SQUARED
-    means: FloatArray  # [·, row]: their means under P̂
-    lower_q: FloatArray  # scratch space, by action
+    gaps: FloatArray  # (V̄ − V̲)²[h, s]
     log: float
 
-    def plan(self, start: int, whole: bool) -> Any:
-        tables, estimates, means = self.tables, self.estimates, self.means
-        horizon, states, actions = tables.q.shape
+    def plan(self, start: int) -> Any:
+        tables, estimates, lower = self.tables, self.estimates, self.lower
+        horizon, states, _ = tables.q.shape
         refresh(estimates)
+        kernel = estimates.counts.expectation()
         for step in range(horizon - 1, -1, -1):
-            least, left = _find_means(self, step), float(horizon - step)
+            backward_step(self, kernel, estimates.means, horizon - step, step)
             for state in range(states):
-                for action in range(actions):
-                    row = np.uintp(step * estimates.stride + state * actions + action)
-                    n, reward, bonus = max(estimates.visits[row], 1.0), estimates.means[row], 0.0
-                    if estimates.learned[row]:
-                        variance = variance_of(means[UPPER_SQUARED, row], means[UPPER, row] - least)
-                        gap = means[GAP_SQUARED, row]
-                        bonus = transition_bonus(n, horizon, self.log, variance, gap)
-                        if estimates.random_rewards:
-                            bonus += reward_bonus(n, self.log, reward, self.squares[row])
-                    upper = reward + means[UPPER, row] + estimates.scale * bonus
-                    lower = reward + means[LOWER, row] - estimates.scale * bonus
-                    if estimates.learned[row] and estimates.visits[row] == 0:
-                        upper, lower = max(upper, left), 0.0
-                    tables.q[step, state, action], self.lower_q[action] = upper, lower
-                tables.values[step, state] = min(choose(tables, step, state), left)
-                self.lower[step, state] = max(self.lower_q[tables.policy[step, state]], 0.0)
+                row = row_of(estimates, step, state, tables.policy[step, state])
+                worth = estimates.means[row] + estimates.counts.mean(row, lower[step + 1])
+                lower[step, state] = max(worth - self.bonus(step, row, 0.0), 0.0)
+                self.gaps[step, state] = (tables.values[step, state] - lower[step, state]) ** 2
         return 0.0
 
-    def observe(self, step: int, state: int, action: int, reward: float, following: int) -> None:
-        estimates = self.estimates
-        count(estimates, step, state, action, reward, following)
-        self.squares[step * estimates.stride + state * estimates.actions + action] += reward**2
+    def bonus(self, step: int, row: int, span: float) -> Any:
+        estimates, horizon, log = self.estimates, len(self.tables.q), self.log
+        if not estimates.learned[row]:
+            return 0.0
+        n, reward = estimates.visits[row], estimates.means[row]
+        if n == 0:
+            most = transition_bonus(1.0, horizon, log, 1.0 * horizon**2, 1.0 * horizon**2)
+            return horizon + estimates.scale * (most + reward_bonus(1.0, log, 0.0))
+        variance = estimates.counts.variance(row, self.tables.values[step + 1])
+        gap = estimates.counts.mean(row, self.gaps[step + 1])
+        bonus = transition_bonus(n, horizon, log, variance, gap)
+        if estimates.random_rewards:
+            bonus += reward_bonus(n, log, reward_variance(n * reward, self.squares[row], n))
+        return estimates.scale * bonus
 
-
-@inline
-def _find_means(learner: Learner, step: int) -> float:
-    """Fill `means` for the rows of one step. Return the least V̄ of the next step."""
-    estimates, functions = learner.estimates, learner.functions
-    upper, lower = learner.tables.values[step + 1], learner.lower[step + 1]
-    least, first = upper[0], step * estimates.stride
-    last = first + len(upper) * estimates.actions
-    for value in upper:
-        least = min(least, value)
-    for state, value in enumerate(upper):
-        functions[UPPER, state], functions[UPPER_SQUARED, state] = value, (value - least) ** 2
-        functions[LOWER, state] = lower[state]
-        functions[GAP_SQUARED, state] = (value - lower[state]) ** 2
-    for which in range(4):
-        means, uniform = learner.means[which], average(functions[which])
-        mean_of(estimates.counts.expectation(), functions[which], means, first, last)
-        for row in range(np.uintp(first), np.uintp(last)):
-            if estimates.visits[row] == 0 and estimates.learned[row]:
-                means[row] = uniform
-    return least
+    def observe(self, step: int, state: int, action: int, reward: float, next_state: int) -> None:
+        row = row_of(self.estimates, step, state, action)
+        count(self.estimates, row, state, reward, next_state)
+        self.squares[row] += reward**2

@@ -9,22 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exact_ucrl.agents.base import Algorithm
+from exact_ucrl.agents.base import Algorithm, name_of, require_at_least
 from exact_ucrl.agents.episodic.extended_ucrl_python import FromCounts, FromRadius, PythonLearner
-from exact_ucrl.agents.parts.estimates import (
-    Estimates,
-    count,
-    new_estimates,
-    optimistic_reward,
-    refresh,
-)
-from exact_ucrl.agents.parts.fingerprint import name_of
-from exact_ucrl.agents.parts.schedule import check_replan_after, is_due, new_schedule
-from exact_ucrl.agents.parts.tables import (
-    Tables,
-    backward_step,
-    new_tables,
-)
+from exact_ucrl.agents.parts.backward import backward_step
+from exact_ucrl.agents.parts.defaults import with_defaults
+from exact_ucrl.agents.parts.estimates import Estimates, new_estimates, optimistic_reward, refresh
+from exact_ucrl.agents.parts.schedule import is_due, new_schedule
+from exact_ucrl.agents.parts.tables import Tables, new_tables
 from exact_ucrl.agents.parts.widths import Width, new_width, parameters, width_at
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray
@@ -73,7 +64,7 @@ class ExtendedUCRL(Algorithm):
     def __post_init__(self) -> None:
         super().__post_init__()
         validation.choice(self.method, ("greedy", "lp"), "method")
-        check_replan_after(self.replan_after)
+        require_at_least(self.replan_after, 0, "replan_after")
         if self.radius is not None:
             parameters(self.radius, "radius")
         if self.preset is None and self.radius is None:
@@ -122,6 +113,7 @@ class ExtendedUCRL(Algorithm):
         return Learner(tables, estimates, sets, radius, estimates.means.copy(), schedule)
 
 
+@with_defaults
 class Learner(NamedTuple):
     tables: Tables
     estimates: Estimates
@@ -130,21 +122,18 @@ class Learner(NamedTuple):
     rewards: FloatArray  # by row
     schedule: Any
 
-    def plan(self, start: int, whole: bool) -> Any:
-        tables, estimates = self.tables, self.estimates
+    def plan(self, start: int) -> Any:
+        estimates = self.estimates
         if not is_due(self.schedule):
             return 0.0
-        for row in estimates.changed[: refresh(estimates)]:
+        for row in refresh(estimates):
             self.rewards[row] = optimistic_reward(estimates, row)
             _update_set(self, self.radius, row, row // estimates.stride if estimates.stride else 0)
         kernel = estimates.counts.kernel_of(self.sets)
-        for step in range(len(tables.q) - 1, -1, -1):
+        for step in range(len(self.tables.q) - 1, -1, -1):
             _resize_for_step(self, self.radius, step)
-            backward_step(tables, kernel, self.rewards, step, step * estimates.stride, np.inf)
+            backward_step(self, kernel, self.rewards, np.inf, step)
         return 0.0
-
-    def observe(self, step: int, state: int, action: int, reward: float, following: int) -> None:
-        count(self.estimates, step, state, action, reward, following)
 
     def row_covered(self, row: int, truth: FloatArray) -> Any:
         return self.sets.row_holds(self.estimates.counts, row, truth)
@@ -152,15 +141,11 @@ class Learner(NamedTuple):
 
 @inline
 def _update_set(learner: Learner, radius: Width | None, row: int, step: int) -> None:
-    estimates = learner.estimates
-    visits = estimates.visits[row]
+    counts, visits = learner.estimates.counts, learner.estimates.visits[row]
     if radius is None:
-        learner.sets.update_row(estimates.counts, row, visits)
+        learner.sets.update_row(counts, row, visits)
     elif visits > 0:
-        pair = row - step * estimates.stride
-        learner.sets.resize_row(
-            estimates.counts, row, width_at(radius, pair, step, visits, 0.0, 0.0)
-        )
+        learner.sets.resize_row(counts, row, width_at(radius, row, step, visits, 0.0, 0.0))
 
 
 @inline

@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exact_ucrl.agents.parts.estimates import Estimates, count, optimistic_reward, refresh
-from exact_ucrl.agents.parts.fingerprint import name_of
+from exact_ucrl.agents.base import name_of
+from exact_ucrl.agents.parts.defaults import with_defaults
+from exact_ucrl.agents.parts.estimates import Estimates, optimistic_reward, refresh
 from exact_ucrl.agents.parts.schedule import is_due
-from exact_ucrl.agents.parts.tables import Tables, back_up, choose_all
+from exact_ucrl.agents.parts.tables import Tables, greedy_actions
 from exact_ucrl.agents.parts.widths import SlowWidthWarning, Width, width_at
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray
-from exact_ucrl.compiled.kernels import callable_from_python
+from exact_ucrl.compiled.kernels import back_up, callable_from_python
 from exact_ucrl.core.counts import count_table
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.sets.base import ConfidenceSet, UnknownMethod
@@ -73,6 +74,7 @@ class FromRadius(NamedTuple):
         return StepSets(confidence, free.ravel())
 
 
+@with_defaults
 class PythonLearner:
     def __init__(
         self,
@@ -96,11 +98,11 @@ class PythonLearner:
             warnings.warn(message, SlowWidthWarning, stacklevel=2)
             return self._kernel(confidence)
 
-    def plan(self, start: int, whole: bool) -> float:
+    def plan(self, start: int) -> float:
         problem, tables, estimates = self.problem, self.tables, self.estimates
         if not is_due(self.schedule):
             return 0.0
-        for row in estimates.changed[: refresh(estimates)]:
+        for row in refresh(estimates):
             self.rewards[row] = optimistic_reward(estimates, row)
         steps = problem.horizon if problem.staged else None
         counts = count_table(estimates.counts, estimates.visits, problem.states, False, steps)
@@ -108,17 +110,17 @@ class PythonLearner:
         kernels = [self._kernel(each.confidence) for each in self.sets]
         rewards = self.rewards.reshape(problem.stages, -1)
         learned = estimates.learned[: problem.available.size]
+        backups, centred = estimates.backups, estimates.centred
         for step in range(problem.horizon - 1, -1, -1):
-            least = back_up(tables, kernels[step % len(kernels)], step, 0)
-            staying = np.repeat(tables.centred, problem.actions)
-            ahead = np.where(learned, tables.backups[: len(learned)], staying)
-            ahead[self.sets[step % len(kernels)].free] = tables.centred.max()
+            kernel, free = kernels[step % len(kernels)], self.sets[step % len(kernels)].free
+            least = back_up(kernel, tables.values[step + 1], 1, centred, backups, len(free))
+            staying = np.repeat(centred, problem.actions)
+            ahead = np.where(learned, backups[: len(free)], staying)
+            ahead[free] = centred.max()
             tables.q[step].flat = rewards[step % len(rewards)] + (ahead + least)
-            choose_all(tables, step)
+            tables.values[step] = tables.q[step].max(axis=1)
+        tables.policy[:] = greedy_actions(tables.q, tables.priorities)
         return 0.0
-
-    def observe(self, step: int, state: int, action: int, reward: float, following: int) -> None:
-        count(self.estimates, step, state, action, reward, following)
 
     def row_covered(self, row: int, truth: FloatArray) -> bool:
         step, pair = divmod(row, self.problem.available.size)

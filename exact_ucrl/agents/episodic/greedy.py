@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.parts.estimates import Estimates, count, new_estimates, refresh
-from exact_ucrl.agents.parts.tables import Tables, backward_step, new_tables
+from exact_ucrl.agents.parts.backward import backward_pass
+from exact_ucrl.agents.parts.defaults import with_defaults
+from exact_ucrl.agents.parts.estimates import Estimates, new_estimates, refresh
+from exact_ucrl.agents.parts.tables import Tables, new_tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray
 
@@ -33,20 +35,16 @@ class Greedy(Algorithm):
         return Learner(new_tables(problem), estimates, estimates.means.copy())
 
 
+@with_defaults
 class Learner(NamedTuple):
     tables: Tables
     estimates: Estimates
     rewards: FloatArray  # by row
 
-    def plan(self, start: int, whole: bool) -> Any:
+    def plan(self, start: int) -> Any:
         estimates = self.estimates
-        for row in estimates.changed[: refresh(estimates)]:
+        for row in refresh(estimates):
             seen = estimates.known_rewards or estimates.visits[row] > 0
             self.rewards[row] = estimates.means[row] if seen else estimates.low
-        kernel = estimates.counts.expectation()
-        for step in range(len(self.tables.q) - 1, -1, -1):
-            backward_step(self.tables, kernel, self.rewards, step, step * estimates.stride, np.inf)
+        backward_pass(self, estimates.counts.expectation(), self.rewards, np.inf)
         return 0.0
-
-    def observe(self, step: int, state: int, action: int, reward: float, following: int) -> None:
-        count(self.estimates, step, state, action, reward, following)

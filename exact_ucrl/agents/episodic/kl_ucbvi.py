@@ -13,16 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.parts.estimates import (
-    Estimates,
-    count,
-    new_estimates,
-    optimistic_reward,
-    refresh,
-)
-from exact_ucrl.agents.parts.schedule import check_replan_after, is_due, new_schedule
-from exact_ucrl.agents.parts.tables import Tables, backward_step, new_tables
+from exact_ucrl.agents.base import Algorithm, require_at_least
+from exact_ucrl.agents.parts.backward import backward_pass
+from exact_ucrl.agents.parts.defaults import with_defaults
+from exact_ucrl.agents.parts.estimates import Estimates, new_estimates, optimistic_reward, refresh
+from exact_ucrl.agents.parts.schedule import is_due, new_schedule
+from exact_ucrl.agents.parts.tables import Tables, new_tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.sets.presets import preset_of
@@ -55,7 +51,7 @@ class KLUCBVI(Algorithm):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_replan_after(self.replan_after)
+        require_at_least(self.replan_after, 0, "replan_after")
 
     def start(self, problem: Problem) -> Any:
         estimates = new_estimates(problem, self.dense(problem))
@@ -69,6 +65,7 @@ class KLUCBVI(Algorithm):
         )
 
 
+@with_defaults
 class Learner(NamedTuple):
     tables: Tables
     estimates: Estimates
@@ -76,20 +73,15 @@ class Learner(NamedTuple):
     rewards: FloatArray  # by row
     schedule: Any
 
-    def plan(self, start: int, whole: bool) -> Any:
-        tables, estimates = self.tables, self.estimates
-        horizon, states, actions = tables.q.shape
+    def plan(self, start: int) -> Any:
+        estimates = self.estimates
+        horizon, states, actions = self.tables.q.shape
         if not is_due(self.schedule):
             return 0.0
-        for row in estimates.changed[: refresh(estimates)]:
+        for row in refresh(estimates):
             self.rewards[row], visits = optimistic_reward(estimates, row), estimates.visits[row]
             if visits > 0:
                 radius = kl_value_radius(visits, states, actions, horizon, estimates.delta)
                 self.balls.resize_row(estimates.counts, row, estimates.scale * radius)
-        kernel = estimates.counts.kernel_of(self.balls)
-        for step in range(horizon - 1, -1, -1):
-            backward_step(tables, kernel, self.rewards, step, step * estimates.stride, np.inf)
+        backward_pass(self, estimates.counts.kernel_of(self.balls), self.rewards, np.inf)
         return 0.0
-
-    def observe(self, step: int, state: int, action: int, reward: float, following: int) -> None:
-        count(self.estimates, step, state, action, reward, following)

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.parts.estimates import Estimates, count, new_estimates
-from exact_ucrl.agents.parts.posterior import Posterior, draw_row, new_posterior
-from exact_ucrl.agents.parts.tables import Tables, backward_step, new_tables
+from exact_ucrl.agents.parts.backward import backward_pass
+from exact_ucrl.agents.parts.defaults import with_defaults
+from exact_ucrl.agents.parts.estimates import Estimates, new_estimates
+from exact_ucrl.agents.parts.tables import Tables, new_tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray
+from exact_ucrl.core.counts import new_counts
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,32 +36,35 @@ class PSRL(Algorithm):
 
     def start(self, problem: Problem) -> Any:
         estimates = new_estimates(problem, self.dense(problem))
-        return Learner(
-            new_tables(problem), estimates, new_posterior(problem), estimates.means.copy()
-        )
+        model = new_counts(problem.states, problem.actions, False, problem.stages)
+        rewards, weights = estimates.means.copy(), np.zeros(problem.states)
+        return Learner(new_tables(problem), estimates, problem.generator(), model, rewards, weights)
 
 
+@with_defaults
 class Learner(NamedTuple):
     tables: Tables
     estimates: Estimates
-    posterior: Posterior
+    generator: np.random.Generator
+    model: Any  # the rows drawn, as `core.counts` lays them out
     rewards: FloatArray  # those drawn, by row
+    weights: FloatArray  # of the row that is being drawn
 
-    def plan(self, start: int, whole: bool) -> Any:
-        estimates, posterior = self.estimates, self.posterior
-        low, span = estimates.low, estimates.high - estimates.low
+    def plan(self, start: int) -> Any:
+        estimates, generator, weights = self.estimates, self.generator, self.weights
+        low, span, states = estimates.low, estimates.high - estimates.low, len(weights)
         for row in range(len(self.rewards)):
-            if estimates.learned[row]:
-                visits, reward = estimates.visits[row], estimates.means[row]
-                draw_row(posterior, estimates.counts, row, visits, 1 / len(posterior.weights))
-                if estimates.random_rewards or (visits == 0 and not estimates.known_rewards):
-                    wins = visits * (reward - low) / span
-                    reward = low + span * posterior.generator.beta(1 + wins, 1 + visits - wins)
-                self.rewards[row] = reward
-        kernel = posterior.model.expectation()
-        for step in range(len(self.tables.q) - 1, -1, -1):
-            backward_step(self.tables, kernel, self.rewards, step, step * estimates.stride, np.inf)
+            if not estimates.learned[row]:
+                continue
+            # A Dirichlet draw is gamma draws over their sum. The self-loop of no visit counts 0.
+            visits, reward = estimates.visits[row], estimates.means[row]
+            estimates.counts.copy_row(row, min(visits, 1.0), weights)
+            for state in range(states):
+                weights[state] = generator.standard_gamma(weights[state] + 1 / states)
+            self.model.write_row(row, weights)
+            if estimates.random_rewards or (visits == 0 and not estimates.known_rewards):
+                wins = visits * (reward - low) / span
+                reward = low + span * generator.beta(1 + wins, 1 + visits - wins)
+            self.rewards[row] = reward
+        backward_pass(self, self.model.expectation(), self.rewards, np.inf)
         return 0.0
-
-    def observe(self, step: int, state: int, action: int, reward: float, following: int) -> None:
-        count(self.estimates, step, state, action, reward, following)

@@ -14,14 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.parts.tables import Tables, choose, new_tables, steps_left
+from exact_ucrl.agents.parts.defaults import with_defaults
+from exact_ucrl.agents.parts.estimates import span_of
+from exact_ucrl.agents.parts.tables import Tables, choose, steps_left, stepwise_tables
 from exact_ucrl.agents.parts.widths import Width, new_width, parameters, simplified_bonus, width_at
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray
 from exact_ucrl.compiled.jit import inline
-
-ROW = np.dtype([("visits", np.float64), ("q", np.float64)])
-_MEAN, _SQUARES = range(2)  # of the next values that a row has met
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,60 +61,56 @@ class QLearning(Stepwise):
     """
 
     def start(self, problem: Problem) -> Any:
-        tables, bonus = model_free_tables(problem), new_width(self.bonus, "bonus", problem)
-        moments = np.zeros((2, tables.q.size * bonus.uses_variance))
-        return Learner(tables, bonus, np.zeros(tables.q.size, ROW), moments, problem.ends)
+        tables = stepwise_tables(problem, steps_left(problem))
+        visits, means = np.zeros((2, *tables.q.shape))
+        return Learner(
+            tables, new_model_free_bonus(self.bonus, problem), visits, means, problem.ends
+        )
 
 
-def model_free_tables(problem: Problem) -> Tables:
-    """Tables that start at H − h, but in an end state at its known value."""
-    tables, ends = new_tables(problem, steps_left(problem)), problem.ends
-    rewards = np.where(problem.available, problem.given_rewards, -np.inf)
-    rewards = np.broadcast_to(rewards, tables.q.shape)[:, ends]
-    tables.values[:-1, ends] = rewards.max(axis=2)[::-1].cumsum(axis=0)[::-1]
-    tables.q[:, ends] = rewards + tables.values[1:, ends, None]
-    tables.policy[:, ends] = rewards.argmax(axis=2)
-    return tables
+class ModelFreeBonus(NamedTuple):
+    """A bonus whose `variance` is that of the next values that a pair has met."""
+
+    width: Width
+    moments: FloatArray  # [(h·S + s)·A + a]: their mean, and their sum of squares about it
+
+
+def new_model_free_bonus(function: Callable[..., float], problem: Problem) -> ModelFreeBonus:
+    width = new_width(function, "bonus", problem)
+    rows = problem.horizon * problem.available.size if width.uses_variance else 0
+    return ModelFreeBonus(width, np.zeros((rows, 2)))
 
 
 @inline
-def model_free_bonus(
-    bonus: Width, moments: FloatArray, values: FloatArray, step: int, row: int, n: float, met: float
+def bonus_after(
+    bonus: ModelFreeBonus, tables: Tables, place: tuple[int, int, int], n: float, met: float
 ) -> float:
-    """The bonus of a row, after its n-th visit has met the next value `met`."""
-    variance = least = most = 0.0
-    if bonus.uses_variance:  # Welford's running mean and sum of squares
-        change = met - moments[_MEAN, row]
-        moments[_MEAN, row] += change / n
-        moments[_SQUARES, row] += change * (met - moments[_MEAN, row])
-        variance = moments[_SQUARES, row] / n
-    if bonus.uses_span:
-        least = most = met
-        for value in values[step + 1]:
-            least, most = min(least, value), max(most, value)
-    return width_at(bonus, row, step, n, variance, most - least)
+    """The bonus of (h, s, a), after its n-th visit has met the next value `met`."""
+    (step, state, action), (_, states, actions) = place, tables.q.shape
+    row, variance = (step * states + state) * actions + action, 0.0
+    if bonus.width.uses_variance:  # by Welford's updates
+        change = met - bonus.moments[row, 0]
+        bonus.moments[row, 0] += change / n
+        bonus.moments[row, 1] += change * (met - bonus.moments[row, 0])
+        variance = bonus.moments[row, 1] / n
+    span = span_of(tables.values[step + 1]) if bonus.width.uses_span else 0.0
+    return width_at(bonus.width, row, step, n, variance, span)
 
 
+@with_defaults
 class Learner(NamedTuple):
     tables: Tables  # whose q is Q̄
-    bonus: Width
-    rows: Any  # [(h·S + s)·A + a]: the visits, and Q
-    moments: FloatArray
+    exploration: ModelFreeBonus
+    visits: FloatArray  # [h, s, a]
+    means: FloatArray  # Q[h, s, a]
     ends: BoolArray
 
-    def plan(self, start: int, whole: bool) -> Any:
-        return 0.0
-
-    def observe(self, step: int, state: int, action: int, reward: float, following: int) -> None:
-        if self.ends[np.uintp(state)]:
+    def observe(self, step: int, state: int, action: int, reward: float, next_state: int) -> None:
+        if self.ends[state]:
             return
-        tables = self.tables
-        horizon, states, actions = tables.q.shape
-        h, s, row = np.uintp(step), np.uintp(state), (step * states + state) * actions + action
-        kept, met = self.rows[np.uintp(row)], tables.values[np.uintp(step + 1), np.uintp(following)]
-        kept["visits"] = n = kept["visits"] + 1
-        alpha = (horizon + 1) / (horizon + n)
-        kept["q"] = q = (1 - alpha) * kept["q"] + alpha * (reward + met)
-        bonus = model_free_bonus(self.bonus, self.moments, tables.values, step, row, n, met)
-        tables.q[h, s, np.uintp(action)] = q + bonus
-        tables.values[h, s] = min(choose(tables, step, state), horizon - step)
+        tables, horizon, place = self.tables, len(self.visits), (step, state, action)
+        self.visits[place] = n = self.visits[place] + 1
+        alpha, met = (horizon + 1) / (horizon + n), tables.values[step + 1, next_state]
+        self.means[place] = q = (1 - alpha) * self.means[place] + alpha * (reward + met)
+        tables.q[place] = q + bonus_after(self.exploration, tables, place, n, met)
+        tables.values[step, state] = min(choose(tables, step, state), horizon - step)

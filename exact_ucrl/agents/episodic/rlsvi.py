@@ -14,8 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.parts.estimates import Estimates, count, new_estimates, refresh
-from exact_ucrl.agents.parts.tables import Tables, back_up, choose, new_tables
+from exact_ucrl.agents.parts.backward import backward_pass
+from exact_ucrl.agents.parts.defaults import with_defaults
+from exact_ucrl.agents.parts.estimates import (
+    Estimates,
+    new_estimates,
+    refresh,
+)
+from exact_ucrl.agents.parts.tables import Tables, new_tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.compiled.jit import inline
@@ -54,14 +60,9 @@ class RLSVI(Algorithm):
         return f"the {self.noise} noise"
 
     def start(self, problem: Problem) -> Any:
-        return Learner(
-            new_tables(problem),
-            new_estimates(problem, self.dense(problem)),
-            problem.generator(),
-            np.ones(problem.rows),
-            np.zeros(1),
-            self.noise == "simplified",
-        )
+        tables, estimates = new_tables(problem), new_estimates(problem, self.dense(problem))
+        simplified = self.noise == "simplified"
+        return Learner(tables, estimates, problem.generator(), np.zeros(1), np.zeros(1), simplified)
 
 
 @inline
@@ -70,37 +71,36 @@ def worst_case_variance(episode: float, horizon: int, states: int, actions: int)
     return states * float(horizon) ** 3 * math.log(2 * episode * horizon * states * actions) / 2
 
 
+@with_defaults
 class Learner(NamedTuple):
     tables: Tables
     estimates: Estimates
     generator: np.random.Generator
-    roots: FloatArray  # by row: 1/sqrt(n + 1)
-    episodes: FloatArray  # one number: those begun
+    episode: FloatArray  # one number: k
+    beta: FloatArray  # one number: the `worst_case_variance` of that episode
     simplified: bool
 
-    def plan(self, start: int, whole: bool) -> Any:
-        tables, estimates = self.tables, self.estimates
-        horizon, states, actions = tables.q.shape
-        for row in estimates.changed[: refresh(estimates)]:
-            self.roots[row] = 1 / math.sqrt(estimates.visits[row] + 1)
-        self.episodes[0] += 1
-        worst = math.sqrt(worst_case_variance(self.episodes[0], horizon, states, actions))
-        clip = float(horizon) if self.simplified else np.inf
-        for step in range(horizon - 1, -1, -1):
-            first = step * estimates.stride
-            least = back_up(tables, estimates.counts.expectation(), step, first)
-            for state in range(states):
-                for action in range(actions):
-                    row = np.uintp(first + state * actions + action)
-                    q, ahead = estimates.means[row], tables.backups[row] + least
-                    if estimates.learned[row]:
-                        root = self.roots[row]
-                        size = 1 + (horizon - step) * root if self.simplified else worst
-                        q += estimates.scale * size * root * self.generator.standard_normal()
-                        ahead = ahead if estimates.visits[row] > 0 else 0.0
-                    tables.q[step, state, action] = q + ahead
-                tables.values[step, state] = min(choose(tables, step, state), clip)
+    def plan(self, start: int) -> Any:
+        estimates = self.estimates
+        horizon, states, actions = self.tables.q.shape
+        refresh(estimates)
+        self.episode[0] += 1
+        self.beta[0] = worst_case_variance(self.episode[0], horizon, states, actions)
+        value_clip = horizon if self.simplified else np.inf
+        backward_pass(self, estimates.counts.expectation(), estimates.means, value_clip)
         return 0.0
 
-    def observe(self, step: int, state: int, action: int, reward: float, following: int) -> None:
-        count(self.estimates, step, state, action, reward, following)
+    def bonus(self, step: int, row: int, span: float) -> Any:
+        """The noise w."""
+        estimates, horizon = self.estimates, len(self.tables.q)
+        if not estimates.learned[row]:
+            return 0.0
+        n = estimates.visits[row]
+        if self.simplified:
+            deviation = 1 / math.sqrt(n + 1) + (horizon - step) / (n + 1)
+        else:
+            deviation = math.sqrt(self.beta[0] / (n + 1))
+        noise = estimates.scale * deviation * self.generator.standard_normal()
+        if n == 0:  # P̂ is 0, so take out the self-loop that the counts hold
+            return noise - estimates.counts.mean(row, self.tables.values[step + 1])
+        return noise

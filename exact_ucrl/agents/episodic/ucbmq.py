@@ -8,8 +8,7 @@ U, a weighted mean of the past V_{h+1}. After its n-th visit, which paid r and l
     V_h(s) ← max Q̄, kept between 0 and its old value,
     U ← (1 − α − γ)·U + (α + γ)·V_{h+1}.
 
-The agent is greedy in Q̄. Q̄ and V start at H − h. U is read only at a next state that was reached,
-so where a state has few neighbours it is kept for those alone, which changes no result.
+The agent is greedy in Q̄. Q̄ and V start at H − h.
 """
 
 from dataclasses import dataclass
@@ -18,16 +17,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exact_ucrl.agents.episodic.q_learning import (
-    ROW,
+    ModelFreeBonus,
     QLearning,
-    model_free_bonus,
-    model_free_tables,
+    bonus_after,
+    new_model_free_bonus,
 )
-from exact_ucrl.agents.parts.tables import Tables, choose
-from exact_ucrl.agents.parts.widths import Width, new_width
+from exact_ucrl.agents.parts.defaults import with_defaults
+from exact_ucrl.agents.parts.tables import Tables, choose, steps_left, stepwise_tables
 from exact_ucrl.agents.problem import Problem
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, Indices
-from exact_ucrl.compiled.jit import inline
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,58 +50,35 @@ class UCBMQ(QLearning):
         return super().memory(problem) + 8 * problem.horizon * problem.states**2 * problem.actions
 
     def start(self, problem: Problem) -> Any:
-        tables, bonus = model_free_tables(problem), new_width(self.bonus, "bonus", problem)
-        rows, neighbours = tables.q.size, problem.neighbours()
+        tables = stepwise_tables(problem, steps_left(problem))
+        visits, means = np.zeros((2, *tables.q.shape))
         # The first visit has α + γ = 1, so it does not matter where U starts.
-        past_values = np.zeros((rows, neighbours.shape[1] or problem.states))
-        moments = np.zeros((2, rows * bonus.uses_variance))
-        kept = np.zeros(rows, ROW)
-        return Learner(tables, bonus, kept, past_values, neighbours, moments, problem.ends)
+        past_values = np.zeros((*tables.q.shape, problem.states))
+        bonus = new_model_free_bonus(self.bonus, problem)
+        return Learner(tables, bonus, visits, means, past_values, problem.ends)
 
 
+@with_defaults
 class Learner(NamedTuple):
     tables: Tables  # whose q is Q̄
-    bonus: Width
-    rows: Any  # [(h·S + s)·A + a]: the visits, and Q
-    past_values: FloatArray  # U, by row, and by neighbour or else by state
-    neighbours: Indices
-    moments: FloatArray
+    exploration: ModelFreeBonus
+    visits: FloatArray  # [h, s, a]
+    means: FloatArray  # Q[h, s, a]
+    past_values: FloatArray  # U[h, s, a, s′]
     ends: BoolArray
 
-    def plan(self, start: int, whole: bool) -> Any:
-        return 0.0
-
-    def observe(self, step: int, state: int, action: int, reward: float, following: int) -> None:
-        if self.ends[np.uintp(state)]:
+    def observe(self, step: int, state: int, action: int, reward: float, next_state: int) -> None:
+        if self.ends[state]:
             return
-        tables = self.tables
-        horizon, states, actions = tables.q.shape
-        h, s, row = np.uintp(step), np.uintp(state), (step * states + state) * actions + action
-        kept, ahead = self.rows[np.uintp(row)], tables.values[np.uintp(step + 1)]
-        kept["visits"] = n = kept["visits"] + 1
-        alpha, met = 1 / n, ahead[np.uintp(following)]
-        gamma = horizon * (1 - alpha) / (horizon + n)
-        past = _move_past_values(self, row, state, following, ahead, alpha + gamma)
-        momentum = gamma * (met - past)
-        kept["q"] = q = (1 - alpha) * kept["q"] + alpha * (reward + met) + momentum
-        bonus = model_free_bonus(self.bonus, self.moments, tables.values, step, row, n, met)
-        tables.q[h, s, np.uintp(action)] = q + bonus
-        tables.values[h, s] = max(min(choose(tables, step, state), tables.values[h, s]), 0.0)
-
-
-@inline
-def _move_past_values(
-    learner: Learner, row: int, state: int, following: int, ahead: FloatArray, weight: float
-) -> float:
-    """U ← (1 − weight)·U + weight·V_{h+1}. Return U(s′) as it was before."""
-    past, before = learner.past_values[np.uintp(row)], 0.0
-    if len(learner.neighbours):
-        for slot in range(len(past)):
-            each = learner.neighbours[np.uintp(state), slot]
-            before = past[slot] if each == following else before
-            past[slot] += weight * (ahead[each] - past[slot])
-    else:
-        before = past[np.uintp(following)]
+        tables, horizon, place = self.tables, len(self.visits), (step, state, action)
+        next_values, past = tables.values[step + 1], self.past_values[step, state, action]
+        self.visits[place] = n = self.visits[place] + 1
+        alpha, gamma = 1 / n, horizon * (n - 1) / ((horizon + n) * n)
+        met = next_values[next_state]
+        momentum = gamma * (met - past[next_state])
+        self.means[place] = q = (1 - alpha) * self.means[place] + alpha * (reward + met) + momentum
+        tables.q[place] = q + bonus_after(self.exploration, tables, place, n, met)
+        best = choose(tables, step, state)
+        tables.values[step, state] = max(min(best, tables.values[step, state]), 0.0)
         for each in range(len(past)):
-            past[each] += weight * (ahead[each] - past[each])
-    return before
+            past[each] += (alpha + gamma) * (next_values[each] - past[each])

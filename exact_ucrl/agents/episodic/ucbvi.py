@@ -13,36 +13,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.episodic.ucbvi_neighbours import new_neighbour_learner, slots_for
+from exact_ucrl.agents.parts.backward import backward_pass
+from exact_ucrl.agents.parts.defaults import with_defaults
 from exact_ucrl.agents.parts.estimates import (
     Estimates,
-    count,
+    average,
+    is_unvisited,
     new_estimates,
     optimistic_reward,
     refresh,
 )
-from exact_ucrl.agents.parts.moments import average
-from exact_ucrl.agents.parts.tables import (
-    Tables,
-    back_up,
-    backward_step,
-    choose_all,
-    mean_of,
-    new_tables,
-)
-from exact_ucrl.agents.parts.widths import (
-    Width,
-    fill_widths,
-    new_width,
-    parameters,
-    simplified_bonus,
-)
+from exact_ucrl.agents.parts.tables import Tables, new_tables, steps_left
+from exact_ucrl.agents.parts.widths import Width, new_width, parameters, simplified_bonus, width_at
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray
-from exact_ucrl.compiled.jit import inline
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.planning.ucbvi import bonus as lecture_bonus
 from exact_ucrl.planning.ucbvi import clips
 from exact_ucrl.sets.widths import visited_radius
 
@@ -103,115 +89,95 @@ class UCBVI(Algorithm):
         return ("C",) if self.bonus is None else ()
 
     def start(self, problem: Problem) -> Any:
-        bonus = None if self.bonus is None else new_width(self.bonus, "bonus", problem)
-        if bonus and (slots := slots_for(problem, bonus)):
-            return new_neighbour_learner(problem, bonus, slots, self.clip == "values")
         tables, estimates = new_tables(problem), new_estimates(problem, self.dense(problem))
-        if bonus is None:
+        if self.bonus is None:
             caps = clips(problem.horizon, *problem.reward_range)
-            return LectureLearner(tables, estimates, estimates.means.copy(), caps)
-        bonuses = np.where(problem.available & ~problem.known, np.inf, 0.0).ravel()
-        return BonusLearner(
-            tables,
-            estimates,
-            bonus,
-            np.tile(bonuses, problem.horizon),
-            np.zeros(problem.states),
-            np.zeros_like(tables.backups),
-            self.clip == "values",
-        )
+            return LectureLearner(
+                tables, estimates, estimates.means.copy(), np.zeros(problem.rows), caps
+            )
+        # Before a visit the reward is 0, and the bonus is H − h or else lifts Q to its clip.
+        unvisited = steps_left(problem) + (0 if self.clip == "values" else np.inf)
+        bonuses = np.where(estimates.learned[: problem.available.size], unvisited[:, None], 0.0)
+        rewards = np.where(estimates.learned, 0.0, estimates.means)
+        width = new_width(self.bonus, "bonus", problem)
+        return BonusLearner(tables, estimates, rewards, width, bonuses, self.clip == "values")
 
 
+@with_defaults
 class LectureLearner(NamedTuple):
     """In the user's units, as in the planner `ucbvi`."""
 
     tables: Tables
     estimates: Estimates
-    rewards: FloatArray  # r + b, by row
-    caps: FloatArray
+    rewards: FloatArray  # by row
+    bonuses: FloatArray  # by row
+    clips: FloatArray  # by step
 
-    def plan(self, start: int, whole: bool) -> Any:
-        tables, estimates = self.tables, self.estimates
-        horizon, states, _ = tables.q.shape
+    def plan(self, start: int) -> Any:
+        estimates = self.estimates
+        horizon, states, _ = self.tables.q.shape
         choices = len(estimates.visits) // states  # of a state, in the union bound
-        for row in estimates.changed[: refresh(estimates)]:
+        for row in refresh(estimates):
             visits = estimates.visits[row]
-            radius = visited_radius(visits, states, choices, estimates.delta, estimates.scale)
-            bonus = lecture_bonus(min(radius, 2.0), horizon, estimates.low, estimates.high)
-            self.rewards[row] = optimistic_reward(estimates, row) + bonus
-        kernel = estimates.counts.expectation()
-        for step in range(horizon - 1, -1, -1):
-            backward_step(
-                tables, kernel, self.rewards, step, step * estimates.stride, self.caps[step]
-            )
+            beta = visited_radius(visits, states, choices, estimates.delta, estimates.scale)
+            self.rewards[row] = optimistic_reward(estimates, row)
+            self.bonuses[row] = (estimates.high - estimates.low) * horizon * min(beta, 2.0)
+        backward_pass(self, estimates.counts.expectation(), self.rewards, np.inf)
         return 0.0
 
-    def observe(self, step: int, state: int, action: int, reward: float, following: int) -> None:
-        count(self.estimates, step, state, action, reward, following)
+    def bonus(self, step: int, row: int, span: float) -> Any:
+        return self.bonuses[row]
+
+    def clip(self, step: int, last_q: float) -> Any:
+        return self.clips[step]
 
 
+class UniformUntilVisited(NamedTuple):
+    """The kernel of P̂·v, in which an unvisited row is uniform."""
+
+    estimates: Estimates
+
+    def prepare(self, values: FloatArray) -> None:
+        pass
+
+    def fill(self, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
+        estimates, uniform = self.estimates, average(values)
+        estimates.counts.expectation().fill(values, out, first, last)
+        for row in range(first, last):
+            if is_unvisited(estimates, row):
+                out[row] = uniform
+
+
+@with_defaults
 class BonusLearner(NamedTuple):
     tables: Tables
     estimates: Estimates
-    bonus: Width
-    bonuses: FloatArray  # [h·S·A + s·A + a]; infinite before a visit
-    squares: FloatArray  # scratch space, by state
-    variances: FloatArray  # by row
-    clip_values: bool
+    rewards: FloatArray  # by row
+    width: Width
+    bonuses: FloatArray  # [h, s·A + a]; one that reads the values is not kept
+    clips_values: bool
 
-    def plan(self, start: int, whole: bool) -> Any:
-        tables, estimates = self.tables, self.estimates
-        horizon, states, actions = tables.q.shape
-        pairs, kernel = states * actions, estimates.counts.expectation()
-        on_values = self.bonus.uses_variance or self.bonus.uses_span
-        for row in estimates.changed[: refresh(estimates)]:
-            if not on_values:
-                _update_row(self, row)
-        for step in range(horizon - 1, -1, -1):
-            first, h = step * estimates.stride, np.uintp(step)
-            least = back_up(tables, kernel, step, first)
-            if on_values:
-                _update_step(self, kernel, step)
-            clip_q = unvisited = float(horizon - step)
-            if self.clip_values:
-                clip_q, unvisited = np.inf, unvisited + least + average(tables.centred)
-            q = tables.q[h].flat
-            for pair in range(pairs):
-                row, bonus = np.uintp(first + pair), self.bonuses[np.uintp(step * pairs + pair)]
-                worth = estimates.means[row] + bonus + (tables.backups[row] + least)
-                q[pair] = min(worth, clip_q) if bonus < np.inf else unvisited
-            choose_all(tables, step)
-            if self.clip_values:
-                for state in range(states):
-                    tables.values[h, state] = min(tables.values[h, state], horizon)
+    def plan(self, start: int) -> Any:
+        estimates, width = self.estimates, self.width
+        horizon, pairs = self.bonuses.shape
+        for row in refresh(estimates):
+            visits = estimates.visits[row]
+            if visits == 0:
+                continue
+            self.rewards[row] = estimates.means[row]
+            if not (width.uses_variance or width.uses_span):
+                own_step, pair = divmod(row, pairs)  # a pooled row serves every step
+                for step in range(own_step, own_step + 1 if estimates.stride else horizon):
+                    self.bonuses[step, pair] = width_at(width, row, step, visits, 0.0, 0.0)
+        backward_pass(self, UniformUntilVisited(estimates), self.rewards, horizon)
         return 0.0
 
-    def observe(self, step: int, state: int, action: int, reward: float, following: int) -> None:
-        count(self.estimates, step, state, action, reward, following)
+    def bonus(self, step: int, row: int, span: float) -> Any:
+        estimates, width = self.estimates, self.width
+        if (width.uses_variance or width.uses_span) and estimates.visits[row] > 0:
+            variance = estimates.counts.variance(row, self.tables.values[step + 1])
+            return width_at(width, row, step, estimates.visits[row], variance, span)
+        return self.bonuses[step, row - step * estimates.stride]
 
-
-@inline
-def _update_row(learner: BonusLearner, row: int) -> None:
-    """A row's bonus at its own step, or at every step if the counts are pooled."""
-    horizon, states, actions = learner.tables.q.shape
-    pairs, visits = states * actions, learner.estimates.visits[row : row + 1]
-    steps, out = 1 if learner.estimates.stride else horizon, learner.bonuses[row:]
-    fill_widths(learner.bonus, visits, visits, 0.0, row % pairs, row // pairs, steps, out, pairs)
-
-
-@inline
-def _update_step(learner: BonusLearner, kernel: Any, step: int) -> None:
-    """The bonuses of one step, just after its backup."""
-    tables, squares, variances = learner.tables, learner.squares, learner.variances
-    pairs, first = tables.q.shape[1] * tables.q.shape[2], step * learner.estimates.stride
-    span = 0.0
-    for state in range(len(squares)):
-        span, squares[state] = max(span, tables.centred[state]), tables.centred[state] ** 2
-    if learner.bonus.uses_variance:
-        mean_of(kernel, squares, variances, first, first + pairs)
-        for row in range(np.uintp(first), np.uintp(first + pairs)):
-            # A variance of 0 must stay 0: the root of its rounding error would be 1e-8.
-            variance = variances[row] - tables.backups[row] ** 2
-            variances[row] = variance if variance > 2e-15 * variances[row] else 0.0
-    visits, out = learner.estimates.visits[first : first + pairs], learner.bonuses[step * pairs :]
-    fill_widths(learner.bonus, visits, variances[first:], span, 0, step, 1, out, 0)
+    def clip(self, step: int, last_q: float) -> Any:
+        return np.inf if self.clips_values else len(self.bonuses) - step

@@ -13,20 +13,17 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from exact_ucrl.agents.base import Algorithm
+from exact_ucrl.agents.parts.backward import backward_pass
+from exact_ucrl.agents.parts.defaults import with_defaults
 from exact_ucrl.agents.parts.estimates import (
     Estimates,
     count,
     new_estimates,
     optimistic_reward,
     refresh,
+    row_of,
 )
-from exact_ucrl.agents.parts.tables import (
-    Tables,
-    back_up,
-    choose_all,
-    mean_of,
-    new_tables,
-)
+from exact_ucrl.agents.parts.tables import Tables, new_tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.compiled.jit import inline
@@ -55,12 +52,10 @@ class UCBVIHoeffding(Algorithm):
         estimates = new_estimates(problem, self.dense(problem))
         events = 5 * problem.rows * problem.horizon * problem.episodes
         log = math.log(events) - math.log(problem.shared_delta)
-        unvisited = np.where(estimates.learned, np.inf, 0.0)
-        shared = tables, estimates, estimates.means.copy(), unvisited, log
-        if not self.bernstein:
-            return HoeffdingLearner(*shared)
-        by_state = np.zeros((problem.horizon, problem.states)), np.zeros(problem.states)
-        return BernsteinLearner(*shared, *by_state, tables.backups.copy(), tables.backups.copy())
+        arrivals = np.zeros((problem.horizon, problem.states))
+        corrections = np.full_like(arrivals, problem.horizon**2)
+        rewards = estimates.means.copy()
+        return Learner(tables, estimates, rewards, arrivals, corrections, log, self.bernstein)
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,79 +95,44 @@ def variance_correction(
     return float(horizon) ** 2 * needed / max(arrivals, needed)
 
 
-@inline
-def _lower_q(learner: Any, step: int, least: float) -> None:
-    """Q = min(Q, r + P̂·V + b) at one step, just after its backup."""
-    tables, first = learner.tables, step * learner.estimates.stride
-    q = tables.q[np.uintp(step)].flat
-    for pair in range(tables.q.shape[1] * tables.q.shape[2]):
-        row = np.uintp(first + pair)
-        worth = learner.rewards[row] + (tables.backups[row] + least) + learner.bonuses[row]
-        q[pair] = min(worth, q[pair])
-    choose_all(tables, step)
-
-
-class HoeffdingLearner(NamedTuple):
+@with_defaults
+class Learner(NamedTuple):
     tables: Tables
     estimates: Estimates
     rewards: FloatArray  # by row
-    bonuses: FloatArray  # by row; infinite before a visit
+    arrivals: FloatArray  # N′[h, s]: how often step h led to s
+    corrections: FloatArray  # [h, s]: the `variance_correction` of that count
     log: float
+    bernstein: bool
 
-    def plan(self, start: int, whole: bool) -> Any:
-        estimates, horizon = self.estimates, len(self.tables.q)
-        factor = estimates.scale * (estimates.high - estimates.low)
-        for row in estimates.changed[: refresh(estimates)]:
+    def plan(self, start: int) -> Any:
+        estimates = self.estimates
+        for row in refresh(estimates):
             self.rewards[row] = optimistic_reward(estimates, row)
-            if estimates.visits[row] > 0:
-                self.bonuses[row] = factor * hoeffding_bonus(
-                    estimates.visits[row], horizon, self.log
-                )
-        kernel = estimates.counts.expectation()
-        for step in range(horizon - 1, -1, -1):
-            _lower_q(self, step, back_up(self.tables, kernel, step, step * estimates.stride))
+        backward_pass(self, estimates.counts.expectation(), self.rewards, np.inf)
         return 0.0
 
-    def observe(self, step: int, state: int, action: int, reward: float, following: int) -> None:
-        count(self.estimates, step, state, action, reward, following)
+    def bonus(self, step: int, row: int, span: float) -> Any:
+        estimates, horizon = self.estimates, len(self.arrivals)
+        visits, unit = estimates.visits[row], estimates.high - estimates.low
+        if visits == 0:
+            return np.inf if estimates.learned[row] else 0.0
+        if self.bernstein:
+            variance = estimates.counts.variance(row, self.tables.values[step + 1]) / unit**2
+            correction = estimates.counts.mean(row, self.corrections[step])
+            bonus = bernstein_bonus(visits, horizon, self.log, variance, correction)
+        else:
+            bonus = hoeffding_bonus(visits, horizon, self.log)
+        return estimates.scale * unit * bonus
 
+    def clip(self, step: int, last_q: float) -> Any:
+        return last_q  # which starts at H
 
-class BernsteinLearner(NamedTuple):
-    tables: Tables
-    estimates: Estimates
-    rewards: FloatArray
-    bonuses: FloatArray
-    log: float
-    arrivals: FloatArray  # [h, s]: how often step h led to s
-    function: FloatArray  # scratch space, by state
-    squares: FloatArray  # by row: the mean under P̂ of the next value squared
-    corrections: FloatArray  # by row: the mean of `variance_correction`
-
-    def plan(self, start: int, whole: bool) -> Any:
-        tables, estimates, function = self.tables, self.estimates, self.function
-        horizon, states, actions = tables.q.shape
-        kernel, span = estimates.counts.expectation(), estimates.high - estimates.low
-        for row in estimates.changed[: refresh(estimates)]:
-            self.rewards[row] = optimistic_reward(estimates, row)
-        for step in range(horizon - 1, -1, -1):
-            first = step * estimates.stride
-            least, last = back_up(tables, kernel, step, first), first + states * actions
-            for state in range(states):
-                function[state] = (tables.centred[state] / span) ** 2
-            mean_of(kernel, function, self.squares, first, last)
-            for state in range(states):
-                seen = self.arrivals[np.uintp(step), state]
-                function[state] = variance_correction(seen, states, actions, horizon, self.log)
-            mean_of(kernel, function, self.corrections, first, last)
-            for row in range(np.uintp(first), np.uintp(last)):
-                visits, correction = estimates.visits[row], self.corrections[row]
-                variance = max(self.squares[row] - (tables.backups[row] / span) ** 2, 0.0)
-                bonus = bernstein_bonus(max(visits, 1.0), horizon, self.log, variance, correction)
-                bonus *= estimates.scale * span
-                self.bonuses[row] = bonus if visits > 0 else self.bonuses[row]
-            _lower_q(self, step, least)
-        return 0.0
-
-    def observe(self, step: int, state: int, action: int, reward: float, following: int) -> None:
-        count(self.estimates, step, state, action, reward, following)
-        self.arrivals[step, np.uintp(following)] += 1
+    def observe(self, step: int, state: int, action: int, reward: float, next_state: int) -> None:
+        estimates = self.estimates
+        horizon, states, actions = self.tables.q.shape
+        count(estimates, row_of(estimates, step, state, action), state, reward, next_state)
+        self.arrivals[step, next_state] += 1
+        self.corrections[step, next_state] = variance_correction(
+            self.arrivals[step, next_state], states, actions, horizon, self.log
+        )

@@ -10,20 +10,21 @@ As in the UCBMQ experiment, an unvisited pair has a uniform row, reward 0 and th
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from exact_ucrl.agents.episodic.q_learning import Stepwise, model_free_tables
-from exact_ucrl.agents.episodic.ucbvi_greedy_rows import SLOTS, new_short_row_learner
-from exact_ucrl.agents.episodic.ucbvi_neighbours import slots_for
-from exact_ucrl.agents.parts.estimates import Estimates, count, new_estimates, refresh
-from exact_ucrl.agents.parts.moments import average
-from exact_ucrl.agents.parts.tables import Tables, choose
+from exact_ucrl.agents.episodic.q_learning import Stepwise
+from exact_ucrl.agents.parts.defaults import with_defaults
+from exact_ucrl.agents.parts.estimates import (
+    Estimates,
+    average,
+    count,
+    is_unvisited,
+    new_estimates,
+    refresh,
+    row_of,
+    span_of,
+)
+from exact_ucrl.agents.parts.tables import Tables, choose, steps_left, stepwise_tables
 from exact_ucrl.agents.parts.widths import Width, new_width, width_at
 from exact_ucrl.agents.problem import Problem
-from exact_ucrl.compiled.arrays import FloatArray
-from exact_ucrl.compiled.jit import inline
-
-_BONUS = np.dtype([("bonus", np.float64), ("visits", np.float64)])
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,74 +46,42 @@ class UCBVIGreedy(Stepwise):
     """
 
     def start(self, problem: Problem) -> Any:
-        tables, bonus = model_free_tables(problem), new_width(self.bonus, "bonus", problem)
-        if 0 < (slots := slots_for(problem, bonus)) <= SLOTS:
-            return new_short_row_learner(problem, tables, bonus, slots)
-        return Learner(
-            tables,
-            new_estimates(problem, self.dense(problem)),
-            bonus,
-            np.zeros(tables.q.shape, _BONUS),
-            np.zeros(problem.states),
-        )
+        tables = stepwise_tables(problem, steps_left(problem))
+        estimates = new_estimates(problem, self.dense(problem))
+        return Learner(tables, estimates, new_width(self.bonus, "bonus", problem))
 
 
+@with_defaults
 class Learner(NamedTuple):
     tables: Tables
     estimates: Estimates
-    bonus: Width
-    bonuses: Any  # [h, s, a]: the last bonus, and the visits that it was for
-    estimate: FloatArray  # scratch space for one row
+    width: Width
 
-    def plan(self, start: int, whole: bool) -> Any:
+    def plan(self, start: int) -> Any:
         refresh(self.estimates)
-        # V_{h+1} changes only after step h, so each choice that `act` may make is known now.
-        for step in range(len(self.tables.q) if whole else 0):
-            for state in range(len(self.estimate)):
-                _back_up_state(self, step, state)
         return 0.0
 
     def act(self, step: int, state: int) -> Any:
-        at, values = (np.uintp(step), np.uintp(state)), self.tables.values
-        values[at] = min(values[at], _back_up_state(self, step, state))
-        return self.tables.policy[at]
+        tables, estimates, width = self.tables, self.estimates, self.width
+        q, next_values = tables.q[step, state], tables.values[step + 1]
+        span = span_of(next_values) if width.uses_span else 0.0
+        for action in range(len(q)):
+            row = row_of(estimates, step, state, action)
+            visits, bonus = estimates.visits[row], 0.0
+            if is_unvisited(estimates, row):
+                q[action] = len(tables.q) - step + average(next_values)
+                continue
+            if visits > 0:
+                variance = (
+                    estimates.counts.variance(row, next_values) if width.uses_variance else 0.0
+                )
+                bonus = width_at(width, row, step, visits, variance, span)
+            q[action] = estimates.means[row] + bonus + estimates.counts.mean(row, next_values)
+        choose(tables, step, state)
+        return tables.policy[step, state]
 
-    def observe(self, step: int, state: int, action: int, reward: float, following: int) -> None:
-        count(self.estimates, step, state, action, reward, following)
-
-
-@inline
-def _back_up_state(learner: Learner, step: int, state: int) -> float:
-    """Set q and the policy at one step and state. Return the largest q."""
-    tables, estimates = learner.tables, learner.estimates
-    horizon, _, actions = tables.q.shape
-    h, s, ahead = np.uintp(step), np.uintp(state), tables.values[np.uintp(step + 1)]
-    first = step * estimates.stride + state * actions
-    on_values = learner.bonus.uses_variance or learner.bonus.uses_span
-    estimates.counts.expectation().fill(ahead, tables.backups, first, first + actions)
-    for action in range(actions):
-        row, kept = np.uintp(first + action), learner.bonuses[h, s, action]
-        visits, mean = estimates.visits[row], tables.backups[row]
-        if visits > 0 and (visits != kept["visits"] or on_values):
-            variance, span = _spread(learner, ahead, first + action) if on_values else (0.0, 0.0)
-            kept["bonus"] = width_at(
-                learner.bonus, state * actions + action, step, visits, variance, span
-            )
-            kept["visits"] = visits
-        q = estimates.means[row] + kept["bonus"] + mean
-        if visits == 0 and estimates.learned[row]:
-            q = horizon - step + average(ahead)
-        tables.q[h, s, action] = q
-    return choose(tables, step, state)
-
-
-@inline
-def _spread(learner: Learner, values: FloatArray, row: int) -> tuple[float, float]:
-    """The variance of the values under a row's estimate, and their span."""
-    counts, mean = learner.estimates.counts, learner.tables.backups[row]
-    counts.copy_row(row, counts.scale[row], learner.estimate)
-    variance, least, most = 0.0, values[0], values[0]
-    for state, value in enumerate(values):
-        variance += learner.estimate[state] * (value - mean) ** 2
-        least, most = min(least, value), max(most, value)
-    return variance, most - least
+    def observe(self, step: int, state: int, action: int, reward: float, next_state: int) -> None:
+        tables, estimates = self.tables, self.estimates
+        best = tables.q[step, state, tables.policy[step, state]]
+        tables.values[step, state] = min(tables.values[step, state], best)
+        count(estimates, row_of(estimates, step, state, action), state, reward, next_state)

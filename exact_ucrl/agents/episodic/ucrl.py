@@ -11,16 +11,13 @@ import numpy as np
 
 from exact_ucrl.agents.base import Algorithm
 from exact_ucrl.agents.episodic.extended_ucrl import ExtendedUCRL
-from exact_ucrl.agents.parts.estimates import (
-    Estimates,
-    count,
-    new_estimates,
-    optimistic_reward,
-    refresh,
-)
-from exact_ucrl.agents.parts.tables import Tables, choose_all, mean_of, new_tables
+from exact_ucrl.agents.parts.backward import backward_pass
+from exact_ucrl.agents.parts.defaults import with_defaults
+from exact_ucrl.agents.parts.estimates import Estimates, new_estimates, optimistic_reward, refresh
+from exact_ucrl.agents.parts.tables import Tables, new_tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.jit import inline
 from exact_ucrl.core import validation
 from exact_ucrl.core.counts import new_counts
 from exact_ucrl.planning.stationary.search import Workspace, new_workspace, solve
@@ -81,60 +78,55 @@ class UCRL(Algorithm):
         )
 
 
+@with_defaults
 class Learner(NamedTuple):
     tables: Tables
     estimates: Estimates
     rewards: FloatArray  # by row
     places: IntArray  # of each row in the search, which would otherwise favour the first action
     work: Workspace
-    estimate: FloatArray  # these three go by place
+    estimate: FloatArray  # the search's three inputs, by place
     radius: FloatArray
     unit_rewards: FloatArray
     model: Any  # the best one found, by row, as `core.counts` lays it out
     node_limit: int
 
-    def plan(self, start: int, whole: bool) -> Any:
-        tables, estimates, rewards, places = self.tables, self.estimates, self.rewards, self.places
-        horizon, states, actions = tables.q.shape
-        for row in estimates.changed[: refresh(estimates)]:
+    def plan(self, start: int) -> Any:
+        estimates, rewards, places = self.estimates, self.rewards, self.places
+        _, states, actions = self.tables.q.shape
+        for row in refresh(estimates):
             visits, place = estimates.visits[row], places[row]
             rewards[row] = optimistic_reward(estimates, row)
             estimates.counts.copy_row(row, estimates.counts.scale[row], self.estimate[place])
             self.radius[place] = visited_radius(
                 visits, states, actions, estimates.delta, estimates.scale
             )
-        low, high = np.inf, -np.inf
-        for reward in rewards:
-            low, high = min(low, reward if reward > -np.inf else low), max(high, reward)
-        for row in range(len(rewards)):
-            above = (rewards[row] - low) / (high - low if high > low else 1.0)
-            self.unit_rewards[row // actions, places[row] % actions] = above
+        span = _map_rewards(rewards, places, self.unit_rewards)
 
         lower, upper, _ = solve(
             self.work, self.estimate, self.radius, self.unit_rewards, start, GAP, self.node_limit
         )
 
-        found = self.work.ascent  # the best model, and its values
-        model, unit_rewards = self.model, self.unit_rewards.flat
-        for row in range(len(places)):
-            model.write_row(row, found.model[places[row] * states : (places[row] + 1) * states])
-            model.scale[row] = 1.0  # as the search left it, whatever its sum has rounded to
-        for step in range(horizon):
-            q, following = tables.q[step].flat, found.values[np.uintp(step + 1)]
-            mean_of(model.expectation(), following, tables.backups, 0, len(places))
-            for row in range(len(places)):
-                place, ahead = places[row], tables.backups[row]
-                worth = (high - low) * (unit_rewards[place] + ahead) + (horizon - step) * low
-                q[row] = worth if rewards[row] > -np.inf else -np.inf
-            choose_all(tables, step)
-        return (high - low) * (upper - lower)
-
-    def observe(self, step: int, state: int, action: int, reward: float, following: int) -> None:
-        count(self.estimates, step, state, action, reward, following)
+        for row, place in enumerate(places):
+            self.model.write_row(row, self.work.ascent.model[place * states : (place + 1) * states])
+        backward_pass(self, self.model.expectation(), rewards, np.inf)
+        return span * (upper - lower)
 
     def __reduce__(self) -> Any:
         """The workspace has views, which a copy would sever. No search needs the one before."""
         return _with_new_workspace, (tuple(self._replace(work=None)),)  # type: ignore[arg-type]
+
+
+@inline
+def _map_rewards(rewards: FloatArray, places: IntArray, unit_rewards: FloatArray) -> float:
+    """Write the rewards by place, mapped onto [0, 1] as the search wants. Return their span."""
+    low, high = np.inf, -np.inf
+    for reward in rewards:
+        if reward > -np.inf:
+            low, high = min(low, reward), max(high, reward)
+    for row, place in enumerate(places):
+        unit_rewards.flat[place] = (rewards[row] - low) / (high - low if high > low else 1.0)
+    return high - low
 
 
 def _with_new_workspace(parts: tuple[Any, ...]) -> Learner:

@@ -8,6 +8,7 @@ import numpy as np
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
 from exact_ucrl.compiled.jit import inline
+from exact_ucrl.compiled.kernels import padded
 from exact_ucrl.core.counts import new_counts
 
 
@@ -20,7 +21,9 @@ class Estimates(NamedTuple):
     means: FloatArray  # of the rewards seen; the reward itself if known, and −inf if missing
     changed: IntArray  # begins with the rows seen since the last plan
     changes: IntArray  # one number: how many those are
-    listed: BoolArray
+    listed: BoolArray  # whether a row is among them
+    centred: FloatArray  # a kernel's input: the next values, less the least of them
+    backups: FloatArray  # and its output, by row
     actions: int
     stride: int
     low: float
@@ -40,11 +43,13 @@ def new_estimates(problem: Problem, dense: bool) -> Estimates:
         learned,
         np.zeros(problem.rows),
         problem.by_row(rewards),
-        np.resize(np.flatnonzero(learned), problem.rows + 1),
+        np.argsort(~learned, kind="stable"),
         learned.sum(keepdims=True),
         learned.copy(),
+        np.zeros(problem.states),
+        np.zeros(padded(problem.rows)),
         problem.actions,
-        problem.states * problem.actions * problem.staged,
+        problem.states * problem.actions if problem.staged else 0,
         *problem.reward_range,
         problem.shared_delta,
         problem.scale,
@@ -54,32 +59,42 @@ def new_estimates(problem: Problem, dense: bool) -> Estimates:
 
 
 @inline
-def count(
-    estimates: Estimates, step: int, state: int, action: int, reward: float, following: int
-) -> None:
-    """Add one step to the estimates."""
-    row = step * estimates.stride + state * estimates.actions + action
-    at = np.uintp(row)
-    if estimates.learned[at]:
-        if estimates.visits[at] == 0:
-            estimates.counts.forget(row, state)
-        estimates.counts.add(row, following)
-        estimates.visits[at] += 1
-        if not estimates.known_rewards:
-            estimates.means[at] += (reward - estimates.means[at]) / estimates.visits[at]
-        estimates.changed[np.uintp(estimates.changes[0])] = row
-        estimates.changes[0] += not estimates.listed[at]
-        estimates.listed[at] = True
+def row_of(estimates: Estimates, step: int, state: int, action: int) -> int:
+    return step * estimates.stride + state * estimates.actions + action
 
 
 @inline
-def refresh(estimates: Estimates) -> int:
-    """Bring P̂ up to date, as every plan must. Return how many rows of `changed` that took."""
-    changes, estimates.changes[0] = estimates.changes[0], 0
-    for row in estimates.changed[:changes]:
-        estimates.listed[np.uintp(row)] = False
-        estimates.counts.scale[np.uintp(row)] = 1 / max(estimates.visits[np.uintp(row)], 1.0)
-    return changes
+def count(estimates: Estimates, row: int, state: int, reward: float, next_state: int) -> None:
+    """Add one step from a state, by the action of this row."""
+    if not estimates.learned[row]:
+        return
+    if estimates.visits[row] == 0:
+        estimates.counts.forget(row, state)
+    estimates.counts.add(row, next_state)
+    estimates.visits[row] += 1
+    if not estimates.known_rewards:
+        estimates.means[row] += (reward - estimates.means[row]) / estimates.visits[row]
+    if not estimates.listed[row]:
+        estimates.listed[row] = True
+        estimates.changed[estimates.changes[0]] = row
+        estimates.changes[0] += 1
+
+
+@inline
+def refresh(estimates: Estimates) -> IntArray:
+    """Bring P̂ up to date, as every plan must. Return the rows that have changed."""
+    rows = estimates.changed[: estimates.changes[0]]
+    estimates.changes[0] = 0
+    for row in rows:
+        estimates.listed[row] = False
+        estimates.counts.scale[row] = 1 / max(estimates.visits[row], 1.0)
+    return rows
+
+
+@inline
+def is_unvisited(estimates: Estimates, row: int) -> bool:
+    """Whether a row has to be learned, and has no sample yet."""
+    return estimates.visits[row] == 0 and estimates.learned[row]
 
 
 @inline
@@ -104,3 +119,27 @@ def optimistic_reward(estimates: Estimates, row: int) -> float:
         radius = reward_radius(visits, len(estimates.visits), estimates.delta)
         reward += estimates.scale * (estimates.high - estimates.low) * radius
     return min(reward, estimates.high)
+
+
+@inline
+def reward_variance(total: float, squares: float, n: float) -> float:
+    """The variance of n rewards in [0, 1], from their sum and that of their squares."""
+    return max(squares / n - (total / n) ** 2, 0.0)
+
+
+@inline
+def average(values: FloatArray) -> float:
+    """The mean under a uniform row."""
+    total = 0.0
+    for value in values:
+        total += value
+    return total / len(values)
+
+
+@inline
+def span_of(values: FloatArray) -> float:
+    """The largest value less the least."""
+    least = most = values[0]
+    for value in values:
+        least, most = min(least, value), max(most, value)
+    return most - least

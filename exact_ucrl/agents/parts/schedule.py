@@ -5,16 +5,9 @@ from typing import Any
 import numpy as np
 
 from exact_ucrl.compiled.jit import inline
-from exact_ucrl.core import validation
-from exact_ucrl.core.errors import InputError
 
 # The episodes begun, and how many there were at the last plan.
 _SCHEDULE = np.dtype([(name, np.float64) for name in ("begun", "planned", "growth")])
-
-
-def check_replan_after(share: Any) -> None:
-    if validation.shaped(validation.finite(share, "replan_after"), (), "replan_after") < 0:
-        raise InputError(f"replan_after is {share}, not a number of at least 0")
 
 
 def new_schedule(replan_after: float) -> Any:

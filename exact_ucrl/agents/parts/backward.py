@@ -1,0 +1,55 @@
+"""The backward pass that every planning learner shares. For h = H − 1, …, 0:
+
+    Q_h(s, a) = min(r(s, a) + b + K(V_{h+1})(s, a), clip),   V_h(s) = max_a Q_h(s, a).
+
+The learner supplies the bonus b and the clip. The kernel K is the expectation under the estimate or
+under a drawn model, or the optimistic step over a confidence set.
+"""
+
+from typing import Any, Protocol
+
+from exact_ucrl.agents.parts.estimates import row_of, span_of
+from exact_ucrl.agents.parts.tables import choose
+from exact_ucrl.compiled.arrays import FloatArray
+from exact_ucrl.compiled.jit import inline, method
+from exact_ucrl.compiled.kernels import back_up_rows
+
+
+class Planner(Protocol):
+    """What the pass asks of a learner, beside its `tables` and `estimates`."""
+
+    @method
+    def bonus(self, step: int, row: int, span: float) -> Any:
+        """b. The values of the next step are final by now, and have this span."""
+
+    @method
+    def clip(self, step: int, last_q: float) -> Any:
+        """The most that a Q of this step may be, given what it was in the last plan."""
+
+
+@inline
+def backward_pass(learner: Any, kernel: Any, rewards: FloatArray, value_clip: float) -> None:
+    """Set q, the values and the policy. `rewards` goes by row, and V is at most `value_clip`."""
+    for step in range(len(learner.tables.q) - 1, -1, -1):
+        backward_step(learner, kernel, rewards, value_clip, step)
+
+
+@inline
+def backward_step(
+    learner: Any, kernel: Any, rewards: FloatArray, value_clip: float, step: int
+) -> None:
+    """One step of `backward_pass`."""
+    tables, estimates = learner.tables, learner.estimates
+    q, next_values = tables.q[step], tables.values[step + 1]
+    states, actions = q.shape
+    first_row, span = row_of(estimates, step, 0, 0), span_of(next_values)
+    least = back_up_rows(
+        kernel, next_values, 1, estimates.centred, estimates.backups, first_row, first_row + q.size
+    )
+    for state in range(states):
+        for action in range(actions):
+            row = first_row + state * actions + action
+            ahead = estimates.backups[row] + least
+            worth = rewards[row] + learner.bonus(step, row, span) + ahead
+            q[state, action] = min(worth, learner.clip(step, q[state, action]))
+        tables.values[step, state] = min(choose(tables, step, state), value_clip)

@@ -1,0 +1,45 @@
+"""What an episodic learner does unless it says otherwise.
+
+A NamedTuple can inherit no method, so `with_defaults` gives it those that it lacks.
+"""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+from exact_ucrl.agents.parts.estimates import count, row_of
+
+Learner = TypeVar("Learner", bound=type)
+
+
+def plan(learner: Any, start: int) -> Any:
+    """No plan: the tables change only where the learner has been."""
+    return 0.0
+
+
+def act(learner: Any, step: int, state: int) -> Any:
+    """Follow the policy of the tables."""
+    return learner.tables.policy[step, state]
+
+
+def observe(
+    learner: Any, step: int, state: int, action: int, reward: float, next_state: int
+) -> None:
+    """Count the step."""
+    estimates = learner.estimates
+    count(estimates, row_of(estimates, step, state, action), state, reward, next_state)
+
+
+def bonus(learner: Any, step: int, row: int, span: float) -> Any:
+    return 0.0
+
+
+def clip(learner: Any, step: int, last_q: float) -> Any:
+    return np.inf
+
+
+def with_defaults(learner: Learner) -> Learner:
+    for method in plan, act, observe, bonus, clip:
+        if not hasattr(learner, method.__name__):
+            setattr(learner, method.__name__, method)
+    return learner
