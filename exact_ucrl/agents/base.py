@@ -157,10 +157,14 @@ def fill_policy(learner: EpisodicLearner, policy: IntArray) -> None:
 def with_room(learner: Any, entries: int) -> Any:
     """A learner whose counts, if it has any, can take this many new transitions."""
     if isinstance(learner, EndlessLearner):
-        history = learner.history
-        if (counts := history.counts.with_room(entries)) is not history.counts:
-            learner.history = history._replace(counts=counts)
-    elif estimates := getattr(learner, "estimates", None):
-        if (counts := estimates.counts.with_room(entries)) is not estimates.counts:
-            return learner._replace(estimates=estimates._replace(counts=counts))
+        learner.history = _with_room(learner.history, entries)
+    elif hasattr(learner, "estimates"):
+        estimates = _with_room(learner.estimates, entries)
+        if estimates is not learner.estimates:
+            return learner._replace(estimates=estimates)
     return learner
+
+
+def _with_room(part: Any, entries: int) -> Any:
+    counts = part.counts.with_room(entries)
+    return part if counts is part.counts else part._replace(counts=counts)
