@@ -63,6 +63,7 @@ class Learner(EndlessLearner):
 
     def replan(self, t: float) -> None:
         history, generator = self.history, self.generator
+        self.episodes += 1
         history.last_step[0], self.began = t + (t - self.began), t
         history.quotas[:] = 2 * history.visits + 1
 

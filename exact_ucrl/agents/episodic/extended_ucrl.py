@@ -126,7 +126,7 @@ class Learner(NamedTuple):
         estimates = self.estimates
         if not is_due(self.schedule):
             return 0.0
-        for row in refresh(estimates):
+        for row in estimates.changed[: refresh(estimates)]:
             self.rewards[row] = optimistic_reward(estimates, row)
             _update_set(self, self.radius, row, row // estimates.stride if estimates.stride else 0)
         kernel = estimates.counts.kernel_of(self.sets)

@@ -69,7 +69,9 @@ class FromRadius(NamedTuple):
             confidence = self.make(estimate, np.where(free, 0.0, radii))
         except Exception as error:
             raise InputError(f"{call} raised {type(error).__name__}: {error}") from error
-        if not (isinstance(confidence, ConfidenceSet) and confidence.pairs == radii.shape):
+        if not (
+            isinstance(confidence, ConfidenceSet) and confidence.available.shape == radii.shape
+        ):
             raise InputError(f"{call} gave {confidence!r:.60}, not a set with a row for each pair")
         return StepSets(confidence, free.ravel())
 
@@ -102,7 +104,7 @@ class PythonLearner:
         problem, tables, estimates = self.problem, self.tables, self.estimates
         if not is_due(self.schedule):
             return 0.0
-        for row in refresh(estimates):
+        for row in estimates.changed[: refresh(estimates)]:
             self.rewards[row] = optimistic_reward(estimates, row)
         steps = problem.horizon if problem.staged else None
         counts = count_table(estimates.counts, estimates.visits, problem.states, False, steps)

@@ -43,7 +43,7 @@ class Learner(NamedTuple):
 
     def plan(self, start: int) -> Any:
         estimates = self.estimates
-        for row in refresh(estimates):
+        for row in estimates.changed[: refresh(estimates)]:
             seen = estimates.known_rewards or estimates.visits[row] > 0
             self.rewards[row] = estimates.means[row] if seen else estimates.low
         backward_pass(self, estimates.counts.expectation(), self.rewards, np.inf)

@@ -78,7 +78,7 @@ class Learner(NamedTuple):
         horizon, states, actions = self.tables.q.shape
         if not is_due(self.schedule):
             return 0.0
-        for row in refresh(estimates):
+        for row in estimates.changed[: refresh(estimates)]:
             self.rewards[row], visits = optimistic_reward(estimates, row), estimates.visits[row]
             if visits > 0:
                 radius = kl_value_radius(visits, states, actions, horizon, estimates.delta)

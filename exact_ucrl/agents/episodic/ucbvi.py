@@ -117,7 +117,7 @@ class LectureLearner(NamedTuple):
         estimates = self.estimates
         horizon, states, _ = self.tables.q.shape
         choices = len(estimates.visits) // states  # of a state, in the union bound
-        for row in refresh(estimates):
+        for row in estimates.changed[: refresh(estimates)]:
             visits = estimates.visits[row]
             beta = visited_radius(visits, states, choices, estimates.delta, estimates.scale)
             self.rewards[row] = optimistic_reward(estimates, row)
@@ -160,7 +160,7 @@ class BonusLearner(NamedTuple):
     def plan(self, start: int) -> Any:
         estimates, width = self.estimates, self.width
         horizon, pairs = self.bonuses.shape
-        for row in refresh(estimates):
+        for row in estimates.changed[: refresh(estimates)]:
             visits = estimates.visits[row]
             if visits == 0:
                 continue

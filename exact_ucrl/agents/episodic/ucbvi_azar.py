@@ -107,7 +107,7 @@ class Learner(NamedTuple):
 
     def plan(self, start: int) -> Any:
         estimates = self.estimates
-        for row in refresh(estimates):
+        for row in estimates.changed[: refresh(estimates)]:
             self.rewards[row] = optimistic_reward(estimates, row)
         backward_pass(self, estimates.counts.expectation(), self.rewards, np.inf)
         return 0.0

@@ -94,7 +94,7 @@ class Learner(NamedTuple):
     def plan(self, start: int) -> Any:
         estimates, rewards, places = self.estimates, self.rewards, self.places
         _, states, actions = self.tables.q.shape
-        for row in refresh(estimates):
+        for row in estimates.changed[: refresh(estimates)]:
             visits, place = estimates.visits[row], places[row]
             rewards[row] = optimistic_reward(estimates, row)
             estimates.counts.copy_row(row, estimates.counts.scale[row], self.estimate[place])

@@ -81,14 +81,13 @@ def count(estimates: Estimates, row: int, state: int, reward: float, next_state:
 
 
 @inline
-def refresh(estimates: Estimates) -> IntArray:
-    """Bring P̂ up to date, as every plan must. Return the rows that have changed."""
-    rows = estimates.changed[: estimates.changes[0]]
-    estimates.changes[0] = 0
-    for row in rows:
+def refresh(estimates: Estimates) -> int:
+    """Bring P̂ up to date, as every plan must. Return how many rows of `changed` that took."""
+    changes, estimates.changes[0] = estimates.changes[0], 0
+    for row in estimates.changed[:changes]:
         estimates.listed[row] = False
         estimates.counts.scale[row] = 1 / max(estimates.visits[row], 1.0)
-    return rows
+    return changes
 
 
 @inline

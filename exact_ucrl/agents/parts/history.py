@@ -54,6 +54,8 @@ class EndlessLearner:
         q[s, a] and the values of the current plan, which are fixed only up to a constant.
     gain
         Its optimistic reward a step, or None if the model was drawn.
+    episodes
+        How many it has begun. A call of `replan` may also let the current one go on.
     """
 
     ends_at_once = False
@@ -73,6 +75,7 @@ class EndlessLearner:
         )
         self.q, self.values = np.zeros(problem.available.shape), np.zeros(problem.states)
         self.gain: float | None = None
+        self.episodes = 0
 
     def replan(self, t: float) -> None:
         """Set the policy, and when its episode ends, before step t. It may raise `SolverError`."""

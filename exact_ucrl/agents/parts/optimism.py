@@ -37,6 +37,7 @@ class OptimisticLearner(EndlessLearner):
     def begin_episode(self) -> tuple[FloatArray, FloatArray]:
         """Let each row be played n = max(1, its visits) more times. Return n and r̂, by row."""
         history = self.history
+        self.episodes += 1
         n = np.maximum(history.visits, 1.0)
         history.counts.scale[: len(n)] = 1 / n
         history.quotas[:] = history.visits + n
