@@ -143,9 +143,8 @@ class UniformUntilVisited(NamedTuple):
     def fill(self, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
         estimates, uniform = self.estimates, average(values)
         estimates.counts.expectation().fill(values, out, first, last)
-        for row in range(first, last):
-            if is_unvisited(estimates, row):
-                out[row] = uniform
+        for row in range(max(first, 0), last):
+            out[row] = uniform if is_unvisited(estimates, row) else out[row]
 
 
 @with_defaults

@@ -41,15 +41,15 @@ def backward_step(
     """One step of `backward_pass`."""
     tables, estimates = learner.tables, learner.estimates
     q, next_values = tables.q[step], tables.values[step + 1]
-    states, actions = q.shape
-    first_row, span = row_of(estimates, step, 0, 0), span_of(next_values)
-    least = back_up_rows(
-        kernel, next_values, 1, estimates.centred, estimates.backups, first_row, first_row + q.size
-    )
-    for state in range(states):
-        for action in range(actions):
-            row = first_row + state * actions + action
-            ahead = estimates.backups[row] + least
-            worth = rewards[row] + learner.bonus(step, row, span) + ahead
-            q[state, action] = min(worth, learner.clip(step, q[state, action]))
+    first_row, span = max(row_of(estimates, step, 0, 0), 0), span_of(next_values)
+    backups, least = estimates.backups[first_row : first_row + q.size], next_values[0]
+    if span > 0:
+        rest = estimates.centred, estimates.backups, first_row, first_row + q.size
+        least = back_up_rows(kernel, next_values, 1, *rest)
+    for pair in range(q.size):
+        row = first_row + pair
+        ahead = least + (backups[pair] if span > 0 else 0.0)
+        worth = rewards[row] + learner.bonus(step, row, span) + ahead
+        q.flat[pair] = min(worth, learner.clip(step, q.flat[pair]))
+    for state in range(len(q)):
         tables.values[step, state] = min(choose(tables, step, state), value_clip)

@@ -93,7 +93,7 @@ def refresh(estimates: Estimates) -> int:
 @inline
 def is_unvisited(estimates: Estimates, row: int) -> bool:
     """Whether a row has to be learned, and has no sample yet."""
-    return estimates.visits[row] == 0 and estimates.learned[row]
+    return (estimates.visits[row] == 0) & estimates.learned[row]
 
 
 @inline
