@@ -9,6 +9,8 @@ what the function then returns or raises is what counts.
 import ctypes
 import inspect
 import math
+import sys
+import warnings
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,13 +22,16 @@ from exact_ucrl.agents.base import name_of
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.jit import inline, subroutine
 from exact_ucrl.core.errors import InputError
+from exact_ucrl.formulas.floats import FloatFormula, float_formula
+from exact_ucrl.formulas.number import OutsideTheTable
 
 _SIZES = ("horizon", "states", "actions", "episodes", "delta")
 NAMES = {
     "radius": ("visits", "step", *_SIZES),
     "bonus": ("visits", "step", *_SIZES, "variance", "span"),
 }
-_LEAST = {"radius": 0.0, "bonus": -1.7e308}
+_WHOLE = ("step", "horizon", "states", "actions", "episodes")
+_LEAST = {"radius": 0.0, "bonus": -sys.float_info.max}
 _Pointer = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_double] * len(NAMES["bonus"]))
 
 
@@ -129,15 +134,34 @@ def new_width(function: Callable[..., float], kind: str, problem: Problem) -> Wi
     names, simplified = parameters(function, kind), function is simplified_bonus
     if problem.episodes is None and "episodes" in names:
         raise InputError(f"the {kind} depends on the number of episodes: give episodes=")
-    address = None
-    formula = _Pointer(address or (lambda *arguments: math.nan))
+    compiled = None
+    if not (simplified or numba.config.DISABLE_JIT):
+        try:
+            compiled = _compile(float_formula(function, names, _WHOLE), names)
+        except OutsideTheTable as error:
+            message = f"the {kind} {name_of(function)} runs as Python, which is slow: {error}"
+            warnings.warn(message, SlowWidthWarning, stacklevel=2)
+    formula = _Pointer(compiled.address if compiled else lambda *arguments: math.nan)
     formula.original = original = _Original(function, kind, names, problem)  # type: ignore[attr-defined]
     _originals[id(original)] = original
     sizes: Any = tuple(float(getattr(problem, name) or 0) for name in _SIZES)
     uses = (name in names for name in ("step", "variance", "span"))
     return Width(
-        formula, id(original), sizes, problem.scale, _LEAST[kind], bool(address), simplified, *uses
+        formula, id(original), sizes, problem.scale, _LEAST[kind], bool(compiled), simplified, *uses
     )
+
+
+_compiled: dict[str, Any] = {}  # by the formula's source, which holds its constants too
+
+
+def _compile(formula: FloatFormula, names: list[str]) -> Any:
+    """The formula behind a `_Pointer`'s signature, which has every name."""
+    if formula.source not in _compiled:
+        inner = numba.njit(formula.function, error_model="numpy", inline="always")
+        outer = eval(f"lambda {', '.join(NAMES['bonus'])}: f({', '.join(names)})", {"f": inner})
+        signature = numba.float64(*[numba.float64] * len(NAMES["bonus"]))
+        _compiled.setdefault(formula.source, numba.cfunc(signature, error_model="numpy")(outer))
+    return _compiled[formula.source]
 
 
 @inline
