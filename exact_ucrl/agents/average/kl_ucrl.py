@@ -15,7 +15,14 @@ from exact_ucrl.planning.sweeps import APERIODIC
 
 @dataclass(frozen=True, repr=False)
 class KLUCRL(Algorithm):
-    """KL-UCRL, for communicating models. It takes `steps`, and has no options."""
+    """KL-UCRL, for communicating models. It takes `steps`, and has no options.
+
+    References
+    ----------
+    Filippi, Cappé and Garivier (2010), "Optimism in reinforcement learning and Kullback–Leibler
+    divergence". The constants were read in statisticalrl, which puts the current step where the
+    proof has the length of the run. So it carries no guarantee.
+    """
 
     unit = "step"
 

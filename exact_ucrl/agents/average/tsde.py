@@ -31,6 +31,12 @@ class TSDE(Algorithm):
         The weight of each next state in a row's Dirichlet prior. An unknown reward has a uniform
         prior.
 
+    References
+    ----------
+    Ouyang, Gagrani, Nayyar and Jain (2017), "Learning unknown Markov decision processes: a Thompson
+    sampling approach". Only its abstract was read, so the exact thresholds and the prior are
+    unconfirmed.
+
     Examples
     --------
     >>> import exact_ucrl as eu

@@ -19,7 +19,13 @@ from exact_ucrl.models.mdp import MDP
 
 @dataclass(frozen=True, repr=False)
 class UCRL2(Algorithm):
-    """UCRL2, for communicating models. It takes `steps`, and has no options."""
+    """UCRL2, for communicating models. It takes `steps`, and has no options.
+
+    References
+    ----------
+    Jaksch, Ortner and Auer (2010), "Near-optimal regret bounds for reinforcement learning", Figure
+    1 and Theorem 2.
+    """
 
     unit = "step"
     proved = True

@@ -22,7 +22,13 @@ from exact_ucrl.sets.widths import bernstein_bounds
 
 @dataclass(frozen=True, repr=False)
 class UCRL2B(Algorithm):
-    """UCRL2B, for communicating models. It takes `steps`, and has no options."""
+    """UCRL2B, for communicating models. It takes `steps`, and has no options.
+
+    References
+    ----------
+    Fruit, Pirotta and Lazaric (2020), "Improved analysis of UCRL2 with empirical Bernstein
+    inequality". The constants were read in statisticalrl, and not in the paper.
+    """
 
     unit = "step"
     proved = True

@@ -35,6 +35,11 @@ class UCRL3(Algorithm):
 
     Its constants were read in public code and not in the paper, so it carries no guarantee.
 
+    References
+    ----------
+    Bourel, Maillard and Talebi (2020), "Tightening exploration in upper confidence reinforcement
+    learning".
+
     Examples
     --------
     >>> import exact_ucrl as eu

@@ -23,7 +23,13 @@ ALPHA = 3.0  # the intervals each fail at step t with probability of order t^−
 
 @dataclass(frozen=True, repr=False)
 class UCRL2006(Algorithm):
-    """The first UCRL, for models in which every policy reaches every state. It takes `steps`."""
+    """The first UCRL, for models in which every policy reaches every state. It takes `steps`.
+
+    References
+    ----------
+    Auer and Ortner (2006), "Logarithmic online regret bounds for undiscounted reinforcement
+    learning".
+    """
 
     unit = "step"
     proved = True

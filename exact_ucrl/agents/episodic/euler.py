@@ -40,6 +40,12 @@ class EULER(Algorithm):
     ----------
     staged
         Keep counts for each step even on a model that is the same at every step.
+
+    References
+    ----------
+    Zanette and Brunskill (2019), "Tighter problem-dependent regret bounds in reinforcement learning
+    without domain knowledge using value function bounds". The constants are from the code of Efroni
+    et al., NMerlis/TabulaRL.
     """
 
     needs_episodes = True

@@ -46,6 +46,11 @@ class ExtendedUCRL(Algorithm):
     staged
         Keep counts for each step even on a model that is the same at every step.
 
+    References
+    ----------
+    The lecture, as written out in `reference.Agent`. Extended value iteration is Section 3.1 of
+    Jaksch, Ortner and Auer (2010), "Near-optimal regret bounds for reinforcement learning".
+
     Examples
     --------
     >>> import exact_ucrl as eu

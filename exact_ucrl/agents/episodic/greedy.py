@@ -25,6 +25,10 @@ class Greedy(Algorithm):
     ----------
     staged
         Keep counts for each step even on a model that is the same at every step.
+
+    References
+    ----------
+    It follows no paper. It is `UCBVI` with neither bonus nor clip.
     """
 
     scalable = False

@@ -36,6 +36,12 @@ class KLUCBVI(Algorithm):
     staged
         Keep counts for each step even on a model that is the same at every step.
 
+    References
+    ----------
+    The radius is proved in the manual's page on intervals from logs. KL balls for optimism are from
+    Filippi, Cappé and Garivier (2010), "Optimism in reinforcement learning and Kullback–Leibler
+    divergence".
+
     Examples
     --------
     >>> import exact_ucrl as eu

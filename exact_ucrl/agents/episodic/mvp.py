@@ -5,7 +5,7 @@ samples since the last time, and the next episode plans again:
 
     Q_h(s, a) = min(r̂ + P̂·V_{h+1} + b, H),   V_h(s) = max Q,
 
-where b is `bonus`. Q is H before a visit.
+where b is `mvp_bonus`. Q is H before a visit.
 """
 
 import math
@@ -33,16 +33,25 @@ from exact_ucrl.core.counts import new_counts
 
 @dataclass(frozen=True, repr=False)
 class MVP(Algorithm):
-    """MVP. The form of its bonus was not read in the paper, so it has no guarantee.
+    """MVP, with the paper's constants. Its proof is for counts that are kept by step.
 
     Parameters
     ----------
     staged
         Keep counts for each step, as the paper does, even on a model that is the same at every
         step.
+
+    References
+    ----------
+    Zhang, Chen, Lee and Du (2024), "Settling the sample complexity of online reinforcement
+    learning", Algorithm 1.
     """
 
     needs_episodes = True
+
+    @property
+    def proved(self) -> bool:
+        return bool(self.staged)
 
     def dense(self, problem: Problem) -> bool:
         return True

@@ -26,6 +26,11 @@ class PSRL(Algorithm):
     ----------
     staged
         Keep counts for each step even on a model that is the same at every step.
+
+    References
+    ----------
+    Osband, Russo and Van Roy (2013), "(More) efficient reinforcement learning via posterior
+    sampling", the algorithm PSRL. It leaves the prior open.
     """
 
     scalable = False

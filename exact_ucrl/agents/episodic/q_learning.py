@@ -53,6 +53,11 @@ class QLearning(Stepwise):
         A function as for `UCBVI`. Having no model, this agent gives as `variance` that of the next
         values that the pair has met so far. The default is `simplified_bonus`.
 
+    References
+    ----------
+    Jin, Allen-Zhu, Bubeck and Jordan (2018), "Is Q-learning provably efficient?". Their own form is
+    `QLearningHoeffding`. This one was read in the code of the UCBMQ experiment.
+
     Examples
     --------
     >>> import exact_ucrl as eu

@@ -29,6 +29,11 @@ class QLearningHoeffding(Algorithm):
         The constant of the bonus, which the paper leaves open. From 1 on, the Hoeffding–Azuma
         inequality makes the agent optimistic with probability 1 − δ.
 
+    References
+    ----------
+    Jin, Allen-Zhu, Bubeck and Jordan (2018), "Is Q-learning provably efficient?", Algorithm 1 and
+    Lemma 4.3.
+
     Examples
     --------
     >>> import exact_ucrl as eu

@@ -42,6 +42,11 @@ class RLSVI(Algorithm):
         Keep counts for each step, as the paper does, even on a model that is the same at every
         step.
 
+    References
+    ----------
+    Russo (2019), "Worst-case regret bounds for exploration via randomized value functions". The
+    simplified noise is rlberry's. The worst-case noise was not checked against the paper.
+
     Examples
     --------
     >>> import exact_ucrl as eu

@@ -38,6 +38,11 @@ class UCBMQ(QLearning):
         A function as for `QLearning`. The default is `simplified_bonus`, as in the authors' code.
         That is not the bonus of their theorem, and has no guarantee.
 
+    References
+    ----------
+    Ménard, Domingues, Shang and Valko (2021), "UCB momentum Q-learning: correcting the bias without
+    forgetting". The rule was read in their code, omardrwch/ucbmq_code, and not in the paper.
+
     Examples
     --------
     >>> import exact_ucrl as eu

@@ -51,6 +51,14 @@ class UCBVI(Algorithm):
     staged
         Keep counts for each step even on a model that is the same at every step.
 
+    References
+    ----------
+    The lecture, as written out in `reference.ucbvi`. It takes the name from Azar, Osband and Munos
+    (2017), "Minimax regret bounds for reinforcement learning".
+
+    "values" follows the code of Ménard, Domingues, Shang and Valko (2021), "UCB momentum
+    Q-learning: correcting the bias without forgetting".
+
     Examples
     --------
     >>> import exact_ucrl as eu
@@ -164,7 +172,7 @@ class BonusLearner(NamedTuple):
             if visits == 0:
                 continue
             self.rewards[row] = estimates.means[row]
-            if not (width.uses_variance or width.uses_span):
+            if not width.reads_values:
                 own_step, pair = divmod(row, pairs)  # a pooled row serves every step
                 for step in range(own_step, own_step + 1 if estimates.stride else horizon):
                     self.bonuses[step, pair] = width_at(width, row, step, visits, 0.0, 0.0)
@@ -173,7 +181,7 @@ class BonusLearner(NamedTuple):
 
     def bonus(self, step: int, row: int, span: float) -> Any:
         estimates, width = self.estimates, self.width
-        if (width.uses_variance or width.uses_span) and estimates.visits[row] > 0:
+        if width.reads_values and estimates.visits[row] > 0:
             variance = estimates.counts.variance(row, self.tables.values[step + 1])
             return width_at(width, row, step, estimates.visits[row], variance, span)
         return self.bonuses[step, row - step * estimates.stride]

@@ -32,12 +32,17 @@ from exact_ucrl.planning.ucbvi import clips
 
 @dataclass(frozen=True, repr=False)
 class UCBVIHoeffding(Algorithm):
-    """UCBVI-CH of Azar, Osband and Munos, with the paper's constants.
+    """UCBVI-CH of Azar, Osband and Munos, with their constants.
 
     Parameters
     ----------
     staged
         Keep counts for each step even on a model that is the same at every step.
+
+    References
+    ----------
+    Azar, Osband and Munos (2017), "Minimax regret bounds for reinforcement learning", Algorithms 1
+    to 3. They were read in a restatement, and not in the paper.
     """
 
     needs_episodes = True
@@ -60,12 +65,17 @@ class UCBVIHoeffding(Algorithm):
 
 @dataclass(frozen=True, repr=False)
 class UCBVIBernstein(UCBVIHoeffding):
-    """UCBVI-BF of Azar, Osband and Munos, with the paper's constants.
+    """UCBVI-BF of Azar, Osband and Munos, with their constants.
 
     Parameters
     ----------
     staged
         Keep counts for each step even on a model that is the same at every step.
+
+    References
+    ----------
+    Azar, Osband and Munos (2017), "Minimax regret bounds for reinforcement learning", Algorithms 1,
+    2 and 4. They were read in a restatement, and not in the paper.
     """
 
     bernstein = True

@@ -38,6 +38,12 @@ class UCBVIGreedy(Stepwise):
     staged
         Keep counts for each step even on a model that is the same at every step.
 
+    References
+    ----------
+    Efroni, Merlis, Ghavamzadeh and Mannor (2019), "Tight regret bounds for model-based
+    reinforcement learning with greedy policies". The rule was read in the code of the UCBMQ
+    experiment, and not in the paper.
+
     Examples
     --------
     >>> import exact_ucrl as eu

@@ -37,6 +37,11 @@ class UCRL(Algorithm):
         Of each episode's search. What it leaves open is added to the regret bounds.
     staged
         Keep counts for each step even on a model that is the same at every step.
+
+    References
+    ----------
+    The lecture. It is an episodic form of the algorithm of Jaksch, Ortner and Auer (2010),
+    "Near-optimal regret bounds for reinforcement learning".
     """
 
     node_limit: int = NODE_LIMIT

@@ -120,6 +120,7 @@ class Width(NamedTuple):
     uses_step: bool
     uses_variance: bool
     uses_span: bool
+    reads_values: bool  # it uses either
 
     def __reduce__(self) -> Any:
         original = _originals[self.original]
@@ -145,7 +146,8 @@ def new_width(function: Callable[..., float], kind: str, problem: Problem) -> Wi
     formula.original = original = _Original(function, kind, names, problem)  # type: ignore[attr-defined]
     _originals[id(original)] = original
     sizes: Any = tuple(float(getattr(problem, name) or 0) for name in _SIZES)
-    uses = (name in names for name in ("step", "variance", "span"))
+    uses = [name in names for name in ("step", "variance", "span")]
+    uses.append("variance" in names or "span" in names)
     return Width(
         formula, id(original), sizes, problem.scale, _LEAST[kind], bool(compiled), simplified, *uses
     )
