@@ -8,26 +8,11 @@ import types
 import pytest
 
 import exact_ucrl as eu
-from exact_ucrl.compiled.kernels import callable_from_python
-from exact_ucrl.core.counts import DenseCounts, SparseCounts
-
-
-class PythonCounts(DenseCounts):
-    def expectation(self):
-        return callable_from_python(super().expectation(), 0)
-
-
-def in_python(part):
-    """A learner whose methods Python can call, and whose counts have room for a short run."""
-    if isinstance(part, DenseCounts):
-        return PythonCounts(*part)
-    if isinstance(part, SparseCounts):
-        return part.with_room(1000)
-    return part._make(map(in_python, part)) if hasattr(part, "_fields") else part
+from exact_ucrl.agents.base import with_room
 
 
 def mutated(module, right, wrong):
-    """A copy of a module with one piece of its text replaced. Its learner runs as plain Python."""
+    """A copy of a module with one piece of its text replaced."""
     source = inspect.getsource(module)
     if source.count(right) != 1:
         raise LookupError(f"{right!r} does not stand once in {module.__name__}")
@@ -37,10 +22,11 @@ def mutated(module, right, wrong):
 
 
 def learner_of(agent, problem, mutation=None):
+    """A learner for Python to call, whose counts have room for a short run."""
     if mutation:
         module = mutated(inspect.getmodule(type(agent)), *mutation)
         agent = getattr(module, type(agent).__name__)(**dataclasses.asdict(agent))
-    return in_python(agent.start(problem))
+    return with_room(agent.start(problem), 1000)
 
 
 def problem_of(mdp, scale=1.0, **options):
