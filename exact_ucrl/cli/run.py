@@ -1,9 +1,6 @@
 """`exact-ucrl run`: learn, and compare regret with the bounds."""
 
 import contextlib
-import gc
-import importlib
-import runpy
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,7 +15,6 @@ _STEPS = 1_000_000
 
 
 def run(
-    context: typer.Context,
     models: Annotated[
         list[str] | None,
         typer.Argument(
@@ -34,6 +30,16 @@ def run(
             help="A name such as ucrl, ucbvi, q-learning or psrl (a wrong one lists them all), or "
             "your own as FILE.py:NAME. "
             "Repeat it, or use commas, for several. [default: ucrl-extended, ucbvi]",
+        ),
+    ] = None,
+    loop: Annotated[
+        bool,
+        typer.Option("--loop", help="Your agents are functions train(env) that own their loop."),
+    ] = False,
+    q: Annotated[
+        str | None,
+        typer.Option(
+            "--q", metavar="EXPRESSION", help="With --loop: where its q lives, such as Q or self.q."
         ),
     ] = None,
     episodes: Annotated[
@@ -79,23 +85,39 @@ def run(
         ),
     ] = None,
     confidence: Annotated[
-        str,
+        str | None,
         typer.Option(
-            "--set", help="The set of ucrl-extended: l1, bernstein, chernoff, kl or support."
+            "--set",
+            help="The set of ucrl-extended: l1, bernstein, chernoff, kl or support. [default: l1]",
         ),
-    ] = "l1",
+    ] = None,
     method: Annotated[
-        str, typer.Option("--method", help="The step of ucrl-extended: greedy or lp.")
-    ] = "greedy",
-    node_limit: Annotated[int, typer.Option("--node-limit", help="Of each search of ucrl.")] = 10,
+        str | None,
+        typer.Option("--method", help="The step of ucrl-extended: greedy or lp. [default: greedy]"),
+    ] = None,
+    node_limit: Annotated[
+        int | None, typer.Option("--node-limit", help="Of each search of ucrl. [default: 10]")
+    ] = None,
     trace: Annotated[
         bool, typer.Option("--trace/--no-trace", help="Keep and plot the terms of the proof.")
     ] = True,
+    explain: Annotated[
+        bool,
+        typer.Option(
+            "--explain", help="Keep and plot each agent's q against q*, and its regret by pair."
+        ),
+    ] = False,
     points: Annotated[int, typer.Option("--points", help="Points kept of each curve.")] = 200,
     out: Annotated[
         Path | None,
-        typer.Option("--out", help="The folder to write, or to resume. [default: one under runs/]"),
+        typer.Option("--out", help="The folder to write, or to add to. [default: one under runs/]"),
     ] = None,
+    resume: Annotated[
+        bool,
+        typer.Option(
+            "--resume", help="Reuse the stored runs of your own agents, whose code is unchanged."
+        ),
+    ] = False,
     plots: Annotated[bool, typer.Option("--plots/--no-plots", help="Draw the curves.")] = True,
     plot_format: Annotated[
         list[str] | None,
@@ -112,58 +134,69 @@ def run(
 ) -> None:
     """Let agents learn models, and hold their regret against the bounds.
 
-    Finished seeds are kept, and the same command resumes. The status is 1 if a seed ends above a
-    bound that is guaranteed.
+    Finished seeds are kept. Those of built-in agents are reused, and yours only with --resume. The
+    status is 1 if a seed ends above a bound that is guaranteed.
     """
     from exact_ucrl.agents.presets import is_endless
     from exact_ucrl.core import validation
     from exact_ucrl.formats.models.load import load_mdp
     from exact_ucrl.output import text
-    from exact_ucrl.running.experiments import report as runs
     from exact_ucrl.running.experiments.design import new_design
-    from exact_ucrl.running.experiments.experiment import conduct
-    from exact_ucrl.running.head_start import compiling_ledger
+    from exact_ucrl.running.experiments.experiment import load_experiment, run_design
+    from exact_ucrl.running.experiments.files import write_files
+    from exact_ucrl.running.job import Options
 
     usual = ["ucrl-extended", "ucbvi"] if steps is None else ["ucrl2", "ucrl2b"]
-    if steps is None and (confidence, method) != ("l1", "greedy"):
+    if steps is None and not (confidence in (None, "l1") and method in (None, "greedy")):
         usual = ["ucrl-extended"]
-    agents = dict(map(_agent, _listed(agent or usual)))
+    agents = _agents(_listed(agent or usual), loop, q)
     if steps is None and any(map(is_endless, agents.values())):
         steps = _STEPS
     if steps is not None and horizon is not None:
         raise InputError("a run in steps has no horizon: leave out --horizon")
     if steps is None and episodes is None:
         episodes = _EPISODES
-    if steps is None and workers != 1 and dask is None:
-        context.with_resource(compiling_ledger(trace))
     formats = _listed(plot_format or ["png"])
     for ending in formats:
         validation.choice(ending, ("png", "svg", "pdf"), "--format")
-    options = {"delta": delta, "rewards": rewards, "ties": ties, "staged": staged}
-    options |= {"confidence": confidence, "method": method, "node_limit": node_limit}
-    options |= {"evaluation": evaluation, "trace": trace and steps is None}
+    options = Options(
+        episodes=None if episodes is None else validation.whole(episodes, "episodes"),
+        steps=None if steps is None else validation.whole(steps, "steps"),
+        delta=delta,
+        seed=seed,
+        rewards=rewards,
+        ties=ties,
+        staged=staged,
+        confidence=confidence,
+        method=method,
+        node_limit=node_limit,
+        evaluation=evaluation,
+        trace=trace and steps is None,
+        explain=explain,
+    )
     mdps = {name: load_mdp(name, horizon, outcome=outcome) for name in models or ["riverswim"]}
     scales = [_number(each) for each in _listed(scale or ["1"])]
-    record = validation.whole(points, "points")
-    design = new_design(mdps, agents, episodes, steps, seeds, seed, scales, record, options)
+    design = new_design(mdps, agents, seeds, scales, validation.whole(points, "points"), options)
 
-    if design.compiled:  # no user's code makes garbage, and a search for it slows the compiler
-        gc.set_threshold(1_000_000)
     folder = Path("runs", design.digest[:10]) if out is None else out
     try:
         with contextlib.redirect_stdout(sys.stderr if json else sys.stdout):
-            experiment = conduct(design, folder, workers, dask, progress=True)
+            experiment = run_design(design, folder, resume, workers, dask, progress=True)
     except KeyboardInterrupt:
-        kept = f"finished seeds are kept in {folder}, and the same command resumes"
+        again = "the same command with --resume" if design.has_users_code else "the same command"
+        kept = f"finished seeds are kept in {folder}, and {again} resumes"
         print(f"interrupted: {text.printable(kept)}", file=sys.stderr)
         raise
-    files = runs.write(experiment, formats if plots else [])
+    stored = load_experiment(folder).series
+    files = write_files(stored, folder, formats if plots else [])
+    earlier = sum(len(series.seeds) for series in stored) - len(design.jobs) * len(design.seeds)
     if json:
         text.print_json(experiment.summary() | {"files": [str(path) for path in files]})
     else:
-        text.say(
-            *str(experiment).splitlines(), f"In {folder}: {', '.join(path.name for path in files)}"
-        )
+        text.say(*str(experiment).splitlines())
+        text.say(f"In {folder}: {', '.join(path.name for path in files)}")
+        if earlier > 0:
+            text.say(f"These files also show the {earlier:,} other runs that the folder holds.")
     raise typer.Exit(0 if experiment.holds else 1)
 
 
@@ -179,23 +212,26 @@ def _number(text: str) -> float:
         raise InputError(f"--scale is {text!r}, not a number") from None
 
 
-def _agent(text: str) -> tuple[str, Any]:
-    """A label and an agent: a preset, or what FILE.py:NAME or MODULE:NAME holds."""
-    place, colon, name = text.rpartition(":")
-    if text.endswith(".py"):
-        raise InputError(f"say which function of {text} makes the agent, as in {text}:make")
-    if not colon:
-        return (text := text.lower()), text
-    in_file = place.endswith(".py")
-    if in_file and not Path(place).is_file():
-        raise InputError(f"there is no file {place}")
-    sys.path.insert(0, str(Path(place).resolve().parent if in_file else Path.cwd()))
-    try:
-        # What it prints must not spoil --json. A file is read afresh, never from a .pyc.
-        with contextlib.redirect_stdout(sys.stderr):
-            names = runpy.run_path(place) if in_file else vars(importlib.import_module(place))
-    except (Exception, SystemExit) as error:
-        raise InputError(f"loading {place} raised {type(error).__name__}: {error}") from error
-    if name not in names:
-        raise InputError(f"{place} has no {name!r}")
-    return text, names[name]
+def _agents(names: list[str], loop: bool, q: str | None) -> dict[str, Any]:
+    """By label: the name of a preset, or what FILE.py:NAME or MODULE:NAME holds."""
+    from exact_ucrl import user_code
+    from exact_ucrl.agents.base import Algorithm
+    from exact_ucrl.agents.loop import from_loop
+
+    if q is not None and not loop:
+        raise InputError("--q says where a loop keeps its q: give --loop as well")
+    agents: dict[str, Any] = {}
+    loops = 0
+    for name in names:
+        if name.endswith(".py"):
+            raise InputError(f"say which function of {name} makes the agent, as in {name}:make")
+        if ":" not in name:
+            agents[name.lower()] = name.lower()
+            continue
+        with contextlib.redirect_stdout(sys.stderr):  # what it prints must not spoil --json
+            agents[name] = user_code.load(name)
+        if loop and not isinstance(agents[name], Algorithm):
+            agents[name], loops = from_loop(agents[name], q), loops + 1
+    if loop and not loops:
+        raise InputError("--loop needs a function of yours: give --agent FILE.py:NAME")
+    return agents

@@ -5,17 +5,17 @@ import numbers
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.episodic.ucrl import NODE_LIMIT
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.core.counts import count_table
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.models.mdp import MDP
-from exact_ucrl.running import setup
 from exact_ucrl.running.agent_problem import is_problem, read_environment
-from exact_ucrl.running.drivers import EndlessDriver, EpisodicDriver
+from exact_ucrl.running.job import Options, SetLike, build_agent, label_of, require_fit
+from exact_ucrl.running.players.drivers import EndlessDriver, EpisodicDriver
 
 
 class Agent:
@@ -65,50 +65,54 @@ class Agent:
         delta: float | None = None,
         seed: int | None = None,
         *,
-        rewards: Any = None,
+        rewards: str | ArrayLike | None = None,
         reward_range: tuple[float, float] | None = None,
         episodes: int | None = None,
         scale: float = 1.0,
         ties: str | None = None,
         staged: bool = False,
-        confidence: Any = "l1",
-        method: str = "greedy",
-        node_limit: int = NODE_LIMIT,
+        confidence: SetLike | None = None,
+        method: str | None = None,
+        node_limit: int | None = None,
     ) -> None:
-        chosen = {"confidence": confidence, "method": method, "node_limit": node_limit}
-        self._name, algorithm = setup.name_of(agent), setup.resolve(agent, staged=staged, **chosen)
+        given = environment if is_problem(environment) else None
+        if rewards is None:
+            rewards = _default_rewards(environment, given)
+        if seed is None:
+            seed = given.run_seed if isinstance(given, Problem) else getattr(given, "seed", 0)
+        options = Options(
+            episodes=getattr(given, "episodes", None) if episodes is None else episodes,
+            delta=getattr(given, "delta", 0.05) if delta is None else delta,
+            seed=seed,
+            rewards=rewards if isinstance(rewards, str) else "known",
+            scale=scale,
+            ties=getattr(given, "ties", "random") if ties is None else ties,
+            staged=staged,
+            confidence=confidence,
+            method=method,
+            node_limit=node_limit,
+        )
+        self._name, algorithm = label_of(agent), build_agent(agent, options)
         if not isinstance(algorithm, Algorithm):
             raise InputError(f"{self._name} makes its own agent: call it with a problem")
         if algorithm.unit == "step" and horizon is not None:
             raise InputError(f"{self._name} has no horizon: leave out horizon=")
-        given = environment if is_problem(environment) else None
-        if rewards is None and isinstance(environment, MDP | Problem):
-            rewards = getattr(given, "reward_mode", "known")
-        elif rewards is None:
-            rewards = "random" if getattr(given, "rewards", None) is None else environment.rewards
-        if seed is None:
-            seed = given.run_seed if isinstance(given, Problem) else getattr(given, "seed", 0)
-        options = setup.checked_options(
-            getattr(given, "episodes", None) if episodes is None else episodes,
-            getattr(given, "delta", 0.05) if delta is None else delta,
-            seed,
-            rewards if isinstance(rewards, str) else "known",
-            scale,
-            getattr(given, "ties", "random") if ties is None else ties,
-        )
         self._states, self._actions, problem = read_environment(
             environment, algorithm, options, horizon, rewards, reward_range
         )
-        setup.require_fit(algorithm, problem, self._name)
+        require_fit(algorithm, problem, self._name)
         self._problem, self.horizon, self._ends = problem, problem.horizon, problem.ends
-        kind = EndlessDriver if problem.horizon is None else EpisodicDriver
-        self._driver = kind(algorithm, problem, self._name)
+        self._driver: EpisodicDriver | EndlessDriver
+        if problem.horizon is None:
+            self._driver = EndlessDriver(algorithm, problem, self._name)
+        else:
+            self._driver = EpisodicDriver(algorithm, problem)
         self._support = None
         if getattr(algorithm, "confidence", None) == "support" and problem.support is not None:
             self._support = problem.support()
         self._sparse = isinstance(environment, MDP) and environment.rows.sparse
         self._paid: dict[tuple[int, ...], float] = {}  # deterministic rewards, as first seen
-        self._step, self._following, self._ended = 0, 0, False
+        self._step, self._next_state, self._ended = 0, 0, False
 
     def __repr__(self) -> str:
         sizes = f"states={self._problem.states}, actions={self._problem.actions}"
@@ -132,18 +136,18 @@ class Agent:
         if not problem.available[state, taken]:
             raise InputError(f"state {observation} has no action {action}")
         if terminated:
-            following = self._end_state(next_observation)
+            next_state = self._end_state(next_observation)
         else:
-            following = self._states.index(next_observation, "next_observation")
+            next_state = self._states.index(next_observation, "next_observation")
         pair = (self._step, state, taken) if problem.given_rewards.ndim == 3 else (state, taken)
-        if self._support is not None and not self._support[pair][following]:
+        if self._support is not None and not self._support[pair][next_state]:
             raise InputError(f"next_observation {next_observation} is outside the MDP's support")
         if problem.reward_mode == "known":
             reward = problem.given_rewards.item(pair)
         else:
             reward = self._checked(reward, pair)
-        self._driver.observe(self._step, state, taken, reward, following)
-        self._step, self._following, self._ended = self._step + 1, following, bool(terminated)
+        self._driver.observe(self._step, state, taken, reward, next_state)
+        self._step, self._next_state, self._ended = self._step + 1, next_state, bool(terminated)
 
     def end_episode(self) -> None:
         """Learn from the steps observed, however many they were."""
@@ -170,7 +174,7 @@ class Agent:
         """With no horizon, the optimistic reward a step of the current plan: the upper end of the
         span at which it stopped. It is None for an episodic agent, and for a model that was drawn.
         """
-        return self._driver.gain()
+        return self._driver.gain
 
     @property
     def bracket(self) -> float:
@@ -180,8 +184,7 @@ class Agent:
     @property
     def counts(self) -> Any:
         """N[s, a, s'] of the episodes that have ended; sparse (S·A, S) for a sparse MDP."""
-        problem, learner = self._problem, self._driver.learner
-        kept = getattr(learner, "estimates", None) or getattr(learner, "history", None)
+        problem, kept = self._problem, self._driver.model
         if kept is None:
             raise InputError(f"{self._name} is model-free, and counts no transitions")
         by_step = problem.horizon if problem.staged else None
@@ -192,7 +195,7 @@ class Agent:
             why = "it has terminated" if self._ended else f"its horizon is {self.horizon}"
             raise InputError(f"the episode has no further step, since {why}: call end_episode()")
         state = self._states.index(observation, "observation")
-        if self._step and state != self._following:
+        if self._step and state != self._next_state:
             raise InputError(
                 f"observation {observation} is not the last step's next_observation: "
                 "call observe() after every step, and end_episode() before a reset"
@@ -221,3 +224,11 @@ class Agent:
                     "so the rewards are not deterministic: use rewards='random'"
                 )
         return float(reward)
+
+
+def _default_rewards(environment: object, given: Any) -> Any:
+    if isinstance(environment, Problem):
+        return environment.reward_mode
+    if isinstance(environment, MDP):
+        return "known"
+    return "random" if given is None or given.rewards is None else given.rewards

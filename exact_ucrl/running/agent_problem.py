@@ -11,8 +11,8 @@ from exact_ucrl.agents.problem import DENSE_UP_TO, Problem
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.models.mdp import MDP
-from exact_ucrl.running import setup
-from exact_ucrl.running.spaces import Numbers, numbering
+from exact_ucrl.running.job import Options, problem_of
+from exact_ucrl.running.spaces import Numbering, Numbers, numbering
 
 
 def is_problem(environment: Any) -> bool:
@@ -23,11 +23,11 @@ def is_problem(environment: Any) -> bool:
 def read_environment(
     environment: Any,
     algorithm: Algorithm,
-    options: dict[str, Any],
+    options: Options,
     horizon: Any,
     rewards: Any,
     given_range: Any,
-) -> tuple[Any, Any, Problem]:
+) -> tuple[Numbering, Numbering, Problem]:
     """The numbering of states and of actions, and what the agent is told."""
     endless = algorithm.unit == "step"
     if isinstance(environment, MDP | Problem):
@@ -43,8 +43,8 @@ def read_environment(
             problem = replace(problem, reward_range=(float(low), float(high)))
         return Numbers(problem.states), Numbers(problem.actions), problem
 
-    states: Any
-    actions: Any
+    states: Numbering
+    actions: Numbering
     told = environment if is_problem(environment) else None
     if ends := hasattr(environment, "observation_space"):
         states = numbering(environment.observation_space, "observation")
@@ -84,27 +84,27 @@ def read_environment(
         actions=shape[1],
         horizon=horizon,
         reward_range=(min(low, 0.0), max(high, 0.0)) if known.any() else (low, high),
-        staged=bool(algorithm.staged or steps) and not endless,
+        staged=bool(algorithm.staged or options.staged or steps) and not endless,
         available=np.ones(shape, bool),
         known=known,
         given_rewards=table,
         sparse=shape[0] > DENSE_UP_TO,
-        **options,
+        **options.for_problem(),
     )
     return states, actions, problem
 
 
 def _from_model(
-    source: MDP | Problem, algorithm: Algorithm, options: dict[str, Any], rewards: Any
+    source: MDP | Problem, algorithm: Algorithm, options: Options, rewards: Any
 ) -> Problem:
     endless = algorithm.unit == "step"
     if isinstance(source, MDP):
         if not isinstance(rewards, str):
             raise InputError("an MDP brings its own rewards: say known, deterministic or random")
-        return setup.problem_of(source, algorithm, options, endless)
+        return problem_of(source, algorithm, options, endless)
     if endless != (source.horizon is None):
         raise InputError(f"{algorithm} learns in {algorithm.unit}s, and this problem does not")
-    if options["reward_mode"] == "known" and source.reward_mode != "known":
+    if options.rewards == "known" and source.reward_mode != "known":
         raise InputError("this problem's rewards are not known: say deterministic or random")
-    staged = source.staged or bool(algorithm.staged)
-    return replace(source, staged=staged, failure=np.zeros_like(source.failure), **options)
+    staged = source.staged or options.staged or bool(algorithm.staged)
+    return replace(source, staged=staged, **options.for_problem())

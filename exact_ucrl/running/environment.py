@@ -8,10 +8,10 @@ from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.models.mdp import MDP, require_mdp
 from exact_ucrl.running.simulator import (
-    draw,
-    draw_reward,
     draw_start,
+    draw_step,
     new_simulator,
+    row_of,
     terminal_states,
 )
 from exact_ucrl.running.spaces import Numbers
@@ -20,8 +20,9 @@ from exact_ucrl.running.spaces import Numbers
 class Simulation:
     """Step through an MDP. It needs no Gymnasium, and has the same `reset` and `step`.
 
-    An episode terminates in an end state that pays nothing, and is truncated at the horizon. `info`
-    has the `step` that comes next, and the `action_mask` of the state.
+    An episode terminates in an end state that pays nothing, and is truncated at the horizon. Its
+    last reward includes the terminal value of the state reached, if the model has one. `info` has
+    the `step` that comes next, and the `action_mask` of the state.
 
     Parameters
     ----------
@@ -51,6 +52,7 @@ class Simulation:
             seed if seed is None else validation.whole(seed, "seed", 0)
         )
         self._state, self._step = 0, mdp.horizon
+        self._is_paid = False  # the terminal value of this episode
 
     def __repr__(self) -> str:
         return f"Simulation({self.mdp!r})"
@@ -63,6 +65,7 @@ class Simulation:
         if seed is not None:
             self.np_random = np.random.default_rng(validation.whole(seed, "seed", 0))
         self._state, self._step = int(draw_start(self._simulator, self.np_random.random())), 0
+        self._is_paid = False
         return self._state, self._info()
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
@@ -72,18 +75,22 @@ class Simulation:
             raise InputError("no episode is under way: call reset()")
         if not self._masks[self._state, action]:
             raise InputError(f"state {self._state} has no action {action}; see info['action_mask']")
-        row = self._step * simulator.stride + self._state * simulator.actions + action
-        self._state = simulator.successors.item(draw(simulator, row, self.np_random.random()))
-        reward, self._step = simulator.rewards.item(row), self._step + 1
-        if simulator.noisy[row]:
-            reward = draw_reward(reward, simulator.low, simulator.high, self.np_random.random())
+        row = row_of(simulator, self._step, self._state, action)
+        for_state = self.np_random.random()
+        for_reward = self.np_random.random() if simulator.noisy[row] else 0.0
+        _, reward, next_state = draw_step(simulator, row, for_state, for_reward)
+        self._state, self._step = int(next_state), self._step + 1
         terminated = self._terminal.item(self._state)
         truncated = self._step == self.mdp.horizon and not terminated
-        return self._state, reward, terminated, truncated, self._info()
+        if (terminated or truncated) and not self._is_paid:
+            reward, self._is_paid = reward + self.mdp.terminal_values[self._state], True
+        return self._state, float(reward), terminated, truncated, self._info()
 
 
 def gymnasium_environment(mdp: MDP, random_rewards: bool = False) -> Any:
     """A `Simulation` that is a `gymnasium.Env`, with discrete spaces and the horizon as its limit.
+
+    Gymnasium lets any action be tried, so one that a state lacks plays that state's first action.
 
     Parameters
     ----------

@@ -1,17 +1,24 @@
 """What a run returns, whether it counts episodes or steps."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.running.series import Series, frame, outcome_of
+from exact_ucrl.running.display.plots import plot
+from exact_ucrl.running.display.tables import describe_run
+from exact_ucrl.running.series import Outcome, Series, frame
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,16 +68,60 @@ class Trace:
         episodes, horizon = self.actions.shape
         return f"Trace(episodes={episodes}, horizon={horizon}, covered={self.covered.sum()})"
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> "DataFrame":
         """A pandas table with one line for each step of each recorded episode."""
         import pandas as pd
 
         recorded, step = np.indices(self.actions.shape)
         columns: dict[str, Any] = {"recorded": recorded, "step": step, "state": self.states[:, :-1]}
-        columns |= {"action": self.actions, "reward": self.rewards, "following": self.states[:, 1:]}
-        columns |= {"radius": self.radii, "gap": self.gaps}
+        columns |= {"action": self.actions, "reward": self.rewards}
+        columns |= {"next_state": self.states[:, 1:], "radius": self.radii, "gap": self.gaps}
         columns |= {"model_error": self.model_error, "eta": self.eta}
         return pd.DataFrame({name: table.ravel() for name, table in columns.items()})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Guarantee:
+    """With at least `probability`, `lower` ≤ the value of `policy` ≤ v* ≤ `upper`.
+
+    Both are means over the start. `reached` says whether they are as close as was asked for.
+    """
+
+    policy: IntArray
+    lower: float
+    upper: float
+    probability: float
+    episodes: int
+    reached: bool
+
+    def __repr__(self) -> str:
+        ends = f"lower={self.lower:.6g}, upper={self.upper:.6g}, probability={self.probability:g}"
+        return f"Guarantee({ends}, episodes={self.episodes}, reached={self.reached})"
+
+
+@dataclass(frozen=True, eq=False)
+class Beliefs:
+    """What an agent believed at some of its episodes, beside the truth.
+
+    Attributes
+    ----------
+    times
+        Up to 40 episodes, counted from 1 and evenly spaced on a logarithmic axis.
+    q
+        q[time, h, s, a], with which each of them began. It is −inf for a missing action.
+    optimal_q
+        q*[h, s, a].
+    visits
+        visits[h, s] over the whole run; their expectation where policies were evaluated.
+    """
+
+    times: IntArray
+    q: FloatArray
+    optimal_q: FloatArray
+    visits: FloatArray
+
+    def __repr__(self) -> str:
+        return f"Beliefs(times={len(self.times)}, shape={self.optimal_q.shape})"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -100,9 +151,12 @@ class Run:
     bounds
         The regret bounds that are about this agent, by name.
     guaranteed
-        Whether the agent ran with the constants of a proof, unscaled.
+        Whether the agent ran with the constants of a proof, unscaled, on a model that it is about.
     trace, terms
         With `trace=True`, the terms of the lecture's proof and their running sums.
+    regret_by_pair, beliefs
+        With `explain=True`: the last expected regret, split by [s, a], and the agent's q over the
+        episodes, if it shows one.
     guarantee
         With `stop_within`: `policy`, the `lower` bound on its value, the `upper` bound on v*, the
         `probability` that both hold, and whether their distance has `reached` what was asked.
@@ -114,7 +168,7 @@ class Run:
     unit: str
     times: IntArray
     regret: FloatArray
-    expected_regret: Any
+    expected_regret: FloatArray
     worst_regret: FloatArray
     _count: Callable[[], Any]
     policy: IntArray | None
@@ -125,7 +179,10 @@ class Run:
     terms: dict[str, FloatArray] = field(default_factory=dict)
     trace: Trace | None = None
     largest_bracket: float | None = None
-    guarantee: Any = None
+    guarantee: Guarantee | None = None
+    regret_by_pair: FloatArray | None = None
+    beliefs: Beliefs | None = None
+    _labels: tuple[Sequence[object], Sequence[object]] = ((), ())  # of states and of actions
     note: str = ""
     scale: float = 1.0
     seed: int = 0
@@ -141,30 +198,42 @@ class Run:
         return f"Run({self.agent!r}, {self.unit}s={self.times[-1]}, {ends})"
 
     def __str__(self) -> str:
-        from exact_ucrl.running.experiments.report import describe_run
-
-        return describe_run(self, self._series())
+        lines = describe_run(self._series())
+        if (sure := self.guarantee) is not None:
+            how = "as close as was asked" if sure.reached else "not yet as close as was asked"
+            lines += (
+                f"\nWith probability {sure.probability:g}, its policy earns at least "
+                f"{sure.lower:.6g} and v* is at most {sure.upper:.6g}: {how}."
+            )
+        return lines
 
     def _series(self) -> Series:
         return Series("", self.agent, [self.seed], [outcome_of(self)], self.note, self.scale)
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> "DataFrame":
         """A pandas table of the curves, with one line for each recorded time."""
         return frame([self._series()]).drop(columns="model")
 
-    def plot(self, path: str | os.PathLike[str] | None = None, kind: str = "regret") -> Any:
-        """A matplotlib figure of the "regret", the "bounds" on it, or the trace's "terms".
+    def plot(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        kind: str = "regret",
+        *,
+        at: Sequence[tuple[int, int]] | None = None,
+    ) -> "Figure":
+        """A matplotlib figure of this run.
 
         Parameters
         ----------
         path
             Also save it there, as PNG, SVG or PDF.
         kind
-            One of those three.
+            "regret", or the "bounds" on it. With `trace=True`, the "terms" of the proof. With
+            `explain=True`, the agent's "q" against q*, or its regret by "pairs" of state and action.
+        at
+            For "q", the (step, state) of each panel. By default, the most visited at four steps.
         """
-        from exact_ucrl.running.curves import plot
-
-        return plot([self._series()], kind, path)
+        return plot([self._series()], kind, path, at)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -175,7 +244,24 @@ class AverageRun(Run):
     episodes: int | None
 
 
-def recorded_times(length: int, record: Any, bytes_each: int) -> IntArray:
+def outcome_of(run: Run) -> Outcome:
+    """A run as it is stored."""
+    names = "unit", "guaranteed", "evaluation", "times", "regret", "expected_regret"
+    names_kept = *names, "worst_regret", "largest_bracket", "not_optimistic", "regret_by_pair"
+    outcome = {name: getattr(run, name) for name in names_kept} | run.terms
+    for name, bound in run.bounds.items():
+        outcome[f"bound_{name}"], outcome[f"vacuous_{name}"] = bound.values, bound.vacuous
+        outcome[f"probability_{name}"] = bound.probability
+    if run.beliefs is not None:
+        outcome |= {f"beliefs_{name}": table for name, table in vars(run.beliefs).items()}
+    if run.regret_by_pair is not None:
+        outcome["labels_states"], outcome["labels_actions"] = (
+            list(map(str, labels)) for labels in run._labels
+        )
+    return {name: np.asarray(each) for name, each in outcome.items() if each is not None}
+
+
+def recorded_times(length: int, record: ArrayLike | None, bytes_each: int) -> IntArray:
     """The times, from 1 to `length`, at which a run's curves are kept. The last is `length`.
 
     `record` is None for all of them, a number of points, or the times themselves.

@@ -1,25 +1,18 @@
 """The runs of one agent on one model, in the form in which they are stored, tabled and plotted."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-# One run, as stored: its curves by name, and some arrays without axes.
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+# One run, as stored: its curves by name, and other arrays.
 Outcome = dict[str, NDArray[Any]]
-
-
-def outcome_of(run: Any) -> Outcome:
-    stored = "unit", "guaranteed", "evaluation", "times", "regret", "expected_regret"
-    named = *stored, "worst_regret", "largest_bracket", "not_optimistic"
-    outcome = {name: getattr(run, name) for name in named} | run.terms
-    for name, bound in run.bounds.items():
-        outcome[f"bound_{name}"], outcome[f"vacuous_{name}"] = bound.values, bound.vacuous
-        outcome[f"probability_{name}"] = bound.probability
-    return {name: np.asarray(each) for name, each in outcome.items() if each is not None}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +27,7 @@ class Series:
     scale: float = 1.0
     unscaled: str = ""  # the agent's label without its scale
     states: int = 0
+    horizon: int = 0
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return np.stack([outcome[name] for outcome in self.outcomes])
@@ -47,8 +41,10 @@ class Series:
     @property
     def title(self) -> str:
         """The label for a table or legend, which never hides a scale."""
-        scaled = self.scale != 1 and self.unscaled in ("", self.agent)
-        return self.agent + f" ×{self.scale:g}" * scaled + f" ({self.note})" * bool(self.note)
+        title = self.agent
+        if self.scale != 1 and self.unscaled in ("", self.agent):
+            title += f" ×{self.scale:g}"
+        return f"{title} ({self.note})" if self.note else title
 
     @property
     def unit(self) -> str:
@@ -60,14 +56,12 @@ class Series:
 
     @property
     def bounds(self) -> list[str]:
-        return [name[6:] for name in self.outcomes[0] if name.startswith("bound_")]
+        names = (name for name in self.outcomes[0] if name.startswith("bound_"))
+        return [name.removeprefix("bound_") for name in names]
 
     def mean_and_error(self, name: str) -> tuple[NDArray[Any], NDArray[Any]]:
         """A curve's mean over the seeds, and its standard error, which is NaN for one seed."""
-        curves, count = self[name], len(self.seeds)
-        if count == 1:
-            return curves[0], np.full(curves.shape[1], np.nan)
-        return curves.mean(axis=0), curves.std(axis=0, ddof=1) / math.sqrt(count)
+        return mean_and_error(self[name])
 
     def summary(self) -> dict[str, Any]:
         """The ends of the curves."""
@@ -81,13 +75,6 @@ class Series:
             }
             for name in self.bounds
         }
-        if_kept: dict[str, tuple[str, Any]] = {
-            "expected_regret": ("expected_regret", lambda curves: curves[:, -1]),
-            "evaluation": ("evaluation", lambda ways: "gaps" if "gaps" in ways else "exact"),
-            "not_optimistic": ("not_optimistic", lambda counts: counts),
-            "seeds_uncovered": ("uncovered", lambda curves: np.sum(curves[:, -1] > 0)),
-            "largest_bracket": ("largest_bracket", np.max),
-        }
         return {
             "model": self.model,
             "agent": self.agent,
@@ -98,20 +85,33 @@ class Series:
             "worst_regret": self["worst_regret"][:, -1],
             "guaranteed": self["guaranteed"][0],
             "bounds": bounds,
-            **{
-                key: of(self[name]) if name in self else None for key, (name, of) in if_kept.items()
-            },
+            "expected_regret": self._if_kept("expected_regret", lambda curves: curves[:, -1]),
+            "evaluation": self._if_kept("evaluation", lambda e: "gaps" if "gaps" in e else "exact"),
+            "not_optimistic": self._if_kept("not_optimistic", np.asarray),
+            "seeds_uncovered": self._if_kept("uncovered", lambda sums: np.sum(sums[:, -1] > 0)),
+            "largest_bracket": self._if_kept("largest_bracket", np.max),
+            "regret_by_pair": self._if_kept("regret_by_pair", lambda tables: tables.mean(axis=0)),
         }
+
+    def _if_kept(self, name: str, summarise: Callable[[NDArray[Any]], object]) -> object:
+        return summarise(self[name]) if name in self else None
+
+
+def mean_and_error(runs: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    if len(runs) == 1:
+        return runs[0], np.full(runs.shape[1:], np.nan)
+    return runs.mean(axis=0), runs.std(axis=0, ddof=1) / math.sqrt(len(runs))
 
 
 def curve_names(all_series: Sequence[Series]) -> list[str]:
     """Every curve that some series has, but the times."""
     first = (series.outcomes[0] for series in all_series)
     names = (name for outcome in first for name, array in outcome.items() if array.ndim == 1)
-    return [name for name in dict.fromkeys(names) if name != "times"]
+    others = "times", "beliefs_", "labels_"
+    return [name for name in dict.fromkeys(names) if not name.startswith(others)]
 
 
-def frame(all_series: Sequence[Series]) -> Any:
+def frame(all_series: Sequence[Series]) -> "DataFrame":
     """One line for each model, agent, seed and time. A cell is NaN where it does not apply."""
     import pandas as pd
 
@@ -121,7 +121,6 @@ def frame(all_series: Sequence[Series]) -> Any:
         columns |= {"seed": np.repeat(series.seeds, len(series.times))}
         columns |= {name: series[name].ravel() for name in ("times", *names) if name in series}
         parts.append(pd.DataFrame(columns | {"scale": series.scale}))
-    table = pd.concat(parts, ignore_index=True)[
-        ["model", "agent", "seed", "times", *names, "scale"]
-    ]
+    order = ["model", "agent", "seed", "times", *names, "scale"]
+    table = pd.concat(parts, ignore_index=True)[order]
     return table.rename(columns={"times": all_series[0].unit})

@@ -35,7 +35,9 @@ class Numbers:
 class Product:
     """A Tuple, Dict, MultiDiscrete or MultiBinary space. The last part counts fastest."""
 
-    def __init__(self, parts: list[Any], keys: list[str] | None = None, like: Any = None) -> None:
+    def __init__(
+        self, parts: list["Numbering"], keys: list[str] | None = None, like: Any = None
+    ) -> None:
         self.parts, self.keys, self.like = parts, keys, like
         self.size = math.prod(part.size for part in parts)
 
@@ -60,14 +62,17 @@ class Product:
         return dict(zip(self.keys, items, strict=True)) if self.keys else tuple(items)
 
 
-def numbering(space: Any, name: str) -> Numbers | Product:
+Numbering = Numbers | Product
+
+
+def numbering(space: Any, name: str) -> Numbering:
     from gymnasium import spaces
 
     if isinstance(space, spaces.Discrete):
         return Numbers(int(space.n), int(space.start))
     if isinstance(space, spaces.MultiDiscrete):
-        parts = map(Numbers, space.nvec.ravel().tolist(), space.start.ravel().tolist())
-        return Product(list(parts), like=space)
+        sizes, starts = space.nvec.ravel().tolist(), space.start.ravel().tolist()
+        return Product(list(map(Numbers, sizes, starts)), like=space)
     if isinstance(space, spaces.MultiBinary):
         return Product([Numbers(2)] * math.prod(space.shape), like=space)
     if isinstance(space, spaces.Tuple):

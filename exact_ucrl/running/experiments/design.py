@@ -1,68 +1,105 @@
 """The runs of an experiment, listed and checked before any of them starts."""
 
 import hashlib
-import inspect
 import json
-import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from exact_ucrl import __version__
-from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.parts.fingerprint import fingerprint
-from exact_ucrl.agents.presets import PRESETS
+from exact_ucrl.agents.base import Algorithm, name_of
+from exact_ucrl.compiled.cache import PACKAGE, package_of
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.formats.models.load import load_mdp
 from exact_ucrl.models.mdp import MDP
-from exact_ucrl.running import setup
 from exact_ucrl.running.experiments import folder
-from exact_ucrl.running.job import Job, new_job
-from exact_ucrl.running.learn import learn
+from exact_ucrl.running.job import AGENT_DEFAULTS, AgentLike, Job, Options, label_of, new_job
+from exact_ucrl.running.learn import belief_bytes
 from exact_ucrl.running.results import recorded_times
 from exact_ucrl.running.simulator import new_simulator
 
-_SHARED = ("delta", "rewards", "ties", *setup.AGENT_OPTIONS, "evaluation", "trace")
-_DEFAULTS = {name: inspect.signature(learn).parameters[name].default for name in _SHARED}
-
-
-@dataclass(frozen=True, eq=False)
-class Cell:
-    """One agent, at one scale, on one model. `entry` is its record in the settings."""
-
-    job: Job
-    entry: dict[str, Any]
+Model = MDP | str | os.PathLike[str]
+Models = Model | Iterable[Model] | Mapping[Any, Model]
+Agents = AgentLike | Iterable[AgentLike] | Mapping[Any, AgentLike]
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Each cell is run with each seed."""
+    """Each job is run with each seed. `settings["series"]` has an entry for each job."""
 
-    cells: list[Cell]
+    jobs: list[Job]
     seeds: list[int]
-    record: Any  # as for `learn`
+    record: ArrayLike | None  # as for `learn`
     settings: dict[str, Any]
 
     @property
     def digest(self) -> str:
-        """Of all that decides the results. A model is known by its numbers, not by its name."""
-        decisive = {key: each for key, each in self.settings.items() if key not in _LABELS}
-        files = [cell.entry["file"] for cell in self.cells]
-        return hashlib.sha256(json.dumps([decisive, files]).encode()).hexdigest()
+        """Of what was asked for. A model is known by its numbers, not by its name."""
+        shared = [self.settings[name] for name in folder.SHARED]
+        series = [folder.key_of(entry) for entry in self.settings["series"]]
+        return hashlib.sha256(json.dumps([shared, series, self.seeds]).encode()).hexdigest()
 
     @property
-    def compiled(self) -> bool:
-        """Whether every run releases Python's lock, so that threads can share the cores."""
-        return all(cell.job.algorithm and cell.job.algorithm.compiled for cell in self.cells)
+    def has_users_code(self) -> bool:
+        return not all(entry["built_in"] for entry in self.settings["series"])
 
 
-_LABELS = ("model", "models", "series")
+def new_design(
+    models: Models,
+    agents: Agents,
+    seeds: int | Iterable[int],
+    scale: ArrayLike,
+    record: ArrayLike | None,
+    options: Options,
+) -> Design:
+    mdps = {
+        label: model if isinstance(model, MDP) else load_mdp(model)
+        for label, model in _labelled(models, str, "models").items()
+    }
+    by_label, every_seed = _labelled(agents, label_of, "agents"), _seeds(seeds, options.seed)
+    scales = list(dict.fromkeys(map(validation.radius_scale, np.ravel(scale))))
+    if not scales:
+        raise InputError("scale is an empty list")
+
+    jobs, entries, sizes = [], [], []
+    for model, mdp in mdps.items():
+        size = {"states": mdp.states, "actions": mdp.actions, "horizon": mdp.horizon}
+        sizes.append({"label": model, **size, "sha256": _model_digest(mdp)})
+        for label, agent in by_label.items():
+            algorithm = new_job(mdp, agent, options).algorithm
+            scalable = algorithm is not None and algorithm.scalable
+            for each in scales if scalable else [1.0]:
+                jobs.append(new_job(mdp, agent, replace(options, scale=each)))
+                entries.append(
+                    {
+                        "model": model,
+                        "model_sha256": sizes[-1]["sha256"],
+                        "agent": f"{label} ×{each:g}" if scalable and len(scales) > 1 else label,
+                        "unscaled": label,
+                        "scale": each,
+                        "note": algorithm.note if algorithm else "",
+                        "algorithm": repr(algorithm) if algorithm else None,
+                        "built_in": algorithm is not None and _is_built_in(algorithm),
+                    }
+                )
+
+    points = len(recorded_times(jobs[0].length, record, 600))
+    one_seed = sum(8000 + 600 * points + belief_bytes(job) for job in jobs)
+    runs = len(jobs) * len(every_seed)
+    validation.require_memory(one_seed * len(every_seed), f"the results of {runs:,} runs")
+
+    shared = vars(options) | {"library": __version__, "record": record}
+    shared |= {name: default for name, default in AGENT_DEFAULTS.items() if shared[name] is None}
+    settings = folder.settings_of(shared, sizes, entries, every_seed)
+    return Design(jobs, every_seed, record, json.loads(json.dumps(settings, default=_for_json)))
 
 
-def _labelled(given: Any, name_of: Any, what: str) -> dict[str, Any]:
+def _labelled(given: Any, label_of: Callable[[Any], str], what: str) -> dict[str, Any]:
     """One thing, a list or a dict, as a dict by label."""
     if isinstance(given, Mapping):
         found = {str(label): each for label, each in given.items()}
@@ -72,24 +109,16 @@ def _labelled(given: Any, name_of: Any, what: str) -> dict[str, Any]:
         for each in given if several else [given]:
             if isinstance(each, str) and each in found:
                 continue
-            label, copies = name_of(each), 1
+            label, copies = label_of(each), 1
             while label in found:
-                label, copies = f"{name_of(each)} #{copies + 1}", copies + 1
+                label, copies = f"{label_of(each)} #{copies + 1}", copies + 1
             found[label] = each
     if not found:
         raise InputError(f"there are no {what} to compare")
     return found
 
 
-def _model_digest(mdp: MDP) -> str:
-    digest = hashlib.sha256(repr((mdp.horizon, mdp.reward_range, mdp.staged)).encode())
-    for array in (*new_simulator(mdp)[:3], mdp.rewards, mdp.available, mdp.known):
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()
-
-
-def _seeds(seeds: Any, first: Any) -> list[int]:
-    first = validation.whole(first, "seed", 0)
+def _seeds(seeds: int | Iterable[int], first: int) -> list[int]:
     if not isinstance(seeds, Iterable):
         return list(range(first, first + validation.whole(seeds, "seeds", 1, 10**6)))
     listed = list(dict.fromkeys(validation.whole(seed, "a seed", 0) for seed in seeds))
@@ -98,93 +127,23 @@ def _seeds(seeds: Any, first: Any) -> list[int]:
     return listed
 
 
-def _file_name(label: str, *decisive: Any) -> str:
-    """A preset alone on one model has its own name. Any other has a hash of all that it runs."""
-    if not decisive:
-        return label
-    digest = hashlib.sha256(repr((label, decisive)).encode()).hexdigest()
-    return f"{re.sub(r'[^A-Za-z0-9]+', '-', label).strip('-')[:40]}-{digest[:12]}"
+def _model_digest(mdp: MDP) -> str:
+    digest = hashlib.sha256(repr((mdp.horizon, mdp.reward_range, mdp.staged)).encode())
+    simulator = new_simulator(mdp)
+    rows = simulator.starts, simulator.successors, simulator.probabilities
+    for array in (*rows, mdp.rewards, mdp.available, mdp.known):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
 
 
-def new_design(
-    models: Any,
-    agents: Any,
-    episodes: Any,
-    steps: Any,
-    seeds: Any,
-    seed: Any,
-    scale: Any,
-    record: Any,
-    options: dict[str, Any],
-) -> Design:
-    for name in options.keys() - _DEFAULTS.keys():
-        raise InputError(f"compare has no option {name!r}; it passes on {', '.join(_SHARED)}")
-    options = _DEFAULTS | options | {"episodes": episodes, "steps": steps, "record": record}
-    models = _labelled(models, str, "models")
-    models = {label: m if isinstance(m, MDP) else load_mdp(m) for label, m in models.items()}
-    agents, every_seed = _labelled(agents, setup.name_of, "agents"), _seeds(seeds, seed)
-    scales = list(dict.fromkeys(map(validation.radius_scale, np.ravel(scale))))
-    if not scales:
-        raise InputError("scale is an empty list")
-    chosen = {name: options[name] for name in setup.AGENT_OPTIONS}
-    codes = {label: fingerprint(agent) for label, agent in agents.items()}
-    digests = {label: _model_digest(mdp) for label, mdp in models.items()}
-
-    cells = []
-    for model, mdp in models.items():
-        for label, given in agents.items():
-            agent = setup.resolve(given, **chosen)
-            scalable = isinstance(agent, Algorithm) and agent.scalable
-            for each in scales if scalable else [1.0]:
-                rules = options["delta"], every_seed[0], options["rewards"], each, options["ties"]
-                checked = setup.checked_options(episodes, *rules)
-                how = steps, options["trace"], options["evaluation"]
-                job = new_job(mdp, given, checked, chosen, *how)
-                shown = f"{label} ×{each:g}" if scalable and scales[1:] else label
-                plain = (
-                    isinstance(given, str)
-                    and label == given
-                    and given in PRESETS
-                    and len(models) == len(scales) == 1
-                )
-                decisive = () if plain else (model, digests[model], codes[label], each)
-                entry = {"model": model, "agent": shown, "unscaled": label, "scale": each}
-                entry["note"] = job.algorithm.note if job.algorithm else ""
-                cells.append(Cell(job, entry | {"file": _file_name(label, *decisive)}))
-
-    options["episodes" if steps is None else "steps"] = length = cells[0].job.length
-    points = len(recorded_times(length, record, 600))
-    runs = len(cells) * len(every_seed)
-    validation.require_memory(runs * (8000 + 600 * points), f"the curves of {runs:,} runs")
-
-    sizes = [
-        {"label": label, "states": mdp.states, "actions": mdp.actions, "horizon": mdp.horizon}
-        for label, mdp in models.items()
-    ]
-    settings = {
-        "format": folder.FORMAT,
-        "version": folder.VERSION,
-        "library": __version__,
-        "model_sha256": " ".join(digests.values()),
-        **(
-            {key: each for key, each in sizes[0].items() if key != "label"} if not sizes[1:] else {}
-        ),
-        "agents": list(agents),
-        "first_seed": every_seed[0],
-        "seeds": len(every_seed),
-        "scale": scales if scales[1:] else scales[0],
-        **options,
-        "model": ", ".join(models),
-        "models": sizes,
-        "series": [cell.entry for cell in cells],
-    }
-    if every_seed != list(range(every_seed[0], every_seed[0] + len(every_seed))):
-        settings["seed_list"] = every_seed
-    settings = json.loads(json.dumps(settings, default=_for_json))
-    return Design(cells, every_seed, record, settings)
+def _is_built_in(algorithm: Algorithm) -> bool:
+    """Whether it holds no code of a user's, so that its repr says all that it does."""
+    options = [getattr(algorithm, option.name) for option in fields(algorithm)]
+    return all(
+        package_of(code) == PACKAGE and hasattr(code, "__qualname__")
+        for code in [type(algorithm), *filter(callable, options)]
+    )
 
 
-def _for_json(thing: Any) -> Any:
-    if isinstance(thing, np.ndarray | np.generic | range):
-        return np.asarray(thing).tolist()
-    return getattr(thing, "__name__", None) or str(thing)
+def _for_json(thing: object) -> object:
+    return name_of(thing) if callable(thing) else np.asarray(thing).tolist()

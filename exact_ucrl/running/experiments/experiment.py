@@ -2,17 +2,34 @@
 
 import contextlib
 import os
-from dataclasses import dataclass
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
 
 from exact_ucrl.core.errors import InputError, SolverError
+from exact_ucrl.output import text
+from exact_ucrl.running.batches import Progress
+from exact_ucrl.running.display.plots import plot
+from exact_ucrl.running.display.tables import describe
 from exact_ucrl.running.experiments import folder as folders
-from exact_ucrl.running.experiments.design import Cell, Design, new_design
-from exact_ucrl.running.experiments.parallel import in_parallel
+from exact_ucrl.running.experiments import parallel
+from exact_ucrl.running.experiments.design import Agents, Design, Models, new_design
+from exact_ucrl.running.job import Job, Options
 from exact_ucrl.running.learn import measure
-from exact_ucrl.running.series import Outcome, Series, frame, outcome_of
-from exact_ucrl.running.simulator import Progress
+from exact_ucrl.running.results import outcome_of
+from exact_ucrl.running.series import Outcome, Series, frame
+from exact_ucrl.user_code import Parcel
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+_Place = tuple[int, int]  # the number of a series, and a seed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,11 +44,14 @@ class Experiment:
         All that decided the results.
     folder
         Where the runs are kept, or None.
+    reused
+        How many runs `compare` took from that folder, and did not make now.
     """
 
     series: list[Series]
     settings: dict[str, Any]
     folder: Path | None = None
+    reused: int | None = None
 
     @property
     def holds(self) -> bool:
@@ -49,15 +69,22 @@ class Experiment:
             "model": self.settings["model"],
             "unit": self.series[0].unit,
             "length": int(self.series[0].times[-1]),
+            "reused": self.reused,
             "settings": self.settings,
             "agents": [series.summary() for series in self.series],
         }
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> "DataFrame":
         """A pandas table with one line for each model, agent, seed and recorded time."""
         return frame(self.series)
 
-    def plot(self, path: str | os.PathLike[str] | None = None, kind: str = "regret") -> Any:
+    def plot(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        kind: str = "regret",
+        *,
+        at: Sequence[tuple[int, int]] | None = None,
+    ) -> "Figure":
         """A matplotlib figure of means over the seeds, in bands of one standard error.
 
         Parameters
@@ -67,11 +94,13 @@ class Experiment:
         kind
             "regret" has the expected regret, with a panel for each model. "bounds" sets it against
             the bounds on logarithmic axes. "sweep" has its final value against the scale or, with
-            one scale, the number of states. "terms" has the terms of the proof, from a trace.
+            one scale, the size of the model. "terms" has the terms of the proof, from a trace. With
+            `explain=True`, "q" has each agent's q against q*, and "pairs" its regret by state and
+            action.
+        at
+            For "q", the (step, state) of each panel. By default, the most visited at four steps.
         """
-        from exact_ucrl.running.curves import plot
-
-        return plot(self.series, kind, path)
+        return plot(self.series, kind, path, at)
 
     def __repr__(self) -> str:
         first, settings = self.series[0], self.settings
@@ -79,22 +108,27 @@ class Experiment:
         return f"Experiment({sizes}, seeds={settings['seeds']}, {first.unit}s={first.times[-1]})"
 
     def __str__(self) -> str:
-        from exact_ucrl.running.experiments.report import describe
-
-        return describe(self)
+        lines = [describe(self.series, self.settings)]
+        if self.folder is not None and self.reused is not None:
+            runs = sum(len(series.seeds) for series in self.series)
+            lines.append(f"{self.reused:,} of {runs:,} runs were reused from the folder.")
+        if not self.holds:
+            lines.append("FAILED: a seed ended above a bound that is guaranteed.")
+        return "\n".join(lines)
 
 
 def compare(
-    models: Any,
-    agents: Any,
+    models: Models,
+    agents: Agents,
     episodes: int | None = None,
-    seeds: Any = 4,
+    seeds: int | Iterable[int] = 4,
     *,
     steps: int | None = None,
     seed: int = 0,
-    scale: Any = 1.0,
-    record: Any = 200,
+    scale: ArrayLike = 1.0,
+    record: ArrayLike | None = 200,
     out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
     workers: int | None = None,
     dask: str | None = None,
     progress: Progress | bool = True,
@@ -118,15 +152,19 @@ def compare(
     record
         The number of points kept of each curve, or their times.
     out
-        A folder that keeps each run as it finishes. The same call then resumes, and does again
-        the runs of an agent whose code has been edited.
+        A folder that keeps each run as it finishes. A later call may add agents, models, scales or
+        seeds to it, and reuses the runs of built-in agents that it finds there.
+    resume
+        Reuse the stored runs of your own agents and bonuses too. Nothing checks that their code is
+        unchanged. Without it they are run again.
     workers, dask
-        The number of runs at a time, or the address of a dask scheduler. Neither changes a result.
+        The number of runs at a time, or the address of a dask scheduler. Workers get your code as
+        it is in memory now.
     progress
         Whether to show a bar on a terminal, or a function as for `learn`.
     **options
-        `delta`, `rewards`, `ties`, `staged`, `confidence`, `method`, `node_limit`, `evaluation`
-        and `trace`, as for `learn`.
+        `delta`, `rewards`, `ties`, `staged`, `confidence`, `method`, `node_limit`, `evaluation`,
+        `trace` and `explain`, as for `learn`.
 
     Examples
     --------
@@ -137,73 +175,123 @@ def compare(
     >>> result.to_frame().columns[:6].tolist()
     ['model', 'agent', 'seed', 'episode', 'regret', 'expected_regret']
     """
-    design = new_design(models, agents, episodes, steps, seeds, seed, scale, record, options)
-    return conduct(design, None if out is None else Path(out), workers, dask, progress)
+    own = "episodes", "steps", "seed", "scale"
+    shared = [option.name for option in fields(Options) if option.name not in own]
+    for name in options:
+        if name not in shared:
+            raise InputError(f"compare has no option {name!r}; it passes on {', '.join(shared)}")
+    if resume and out is None:
+        raise InputError("resume=True needs the folder to resume from: give out=")
+    checked = Options(episodes=episodes, steps=steps, seed=seed, **options)
+    design = new_design(models, agents, seeds, scale, record, checked)
+    folder = None if out is None else Path(out)
+    return run_design(design, folder, resume, workers, dask, progress)
+
+
+def run_design(
+    design: Design,
+    folder: Path | None,
+    resume: bool,
+    workers: int | None,
+    dask: str | None,
+    progress: Progress | bool,
+) -> Experiment:
+    """Make the runs that may not be taken from the folder. A run depends on its seed alone."""
+    entries, length = design.settings["series"], design.jobs[0].length
+    places = [(at, seed) for at in range(len(entries)) for seed in design.seeds]
+    count = min(parallel.worker_count(workers, dask), len(places))
+    threads = all(job.algorithm is not None and job.algorithm.compiled for job in design.jobs)
+    with parallel.open_pool(count, dask, threads) as pool:
+        is_elsewhere = pool is not None and pool.is_elsewhere
+        jobs = [_packed(job) if is_elsewhere else job for job in design.jobs]
+        done = {} if folder is None else _reusable(design, folder, resume)
+        reused, waiting = len(done), [place for place in places if place not in done]
+        tasks = [partial(_run, jobs[at], entries[at], seed, design.record) for at, seed in waiting]
+        with _reporter(progress, length * len(places)) as advance:
+            if advance is not None and reused:
+                advance(length * reused)
+            for number, outcome in parallel.run_all(pool, tasks, advance):
+                at, seed = waiting[number]
+                if folder is not None:
+                    folders.write_run(folders.run_path(folder, entries[at]["file"], seed), outcome)
+                done[at, seed] = outcome
+    return Experiment(_series(design.settings, done), design.settings, folder, reused)
+
+
+def _packed(job: Job) -> Parcel:
+    try:
+        return Parcel(job)
+    except InputError as error:
+        raise InputError(f"{job.name}: {error}; with one worker it runs here") from error
 
 
 def _run(
-    place: tuple[int, int], cell: Cell, record: Any, progress: Progress
-) -> tuple[tuple[int, int], Outcome]:
+    job: Job | Parcel,
+    entry: dict[str, Any],
+    seed: int,
+    record: ArrayLike | None,
+    progress: Progress,
+) -> Outcome:
     try:
-        run = measure(cell.job.with_seed(place[1]), record, progress)
+        opened: Job = job.open() if isinstance(job, Parcel) else job
+        return outcome_of(measure(opened.with_seed(seed), record, progress))
     except (InputError, SolverError) as error:
-        where = f"{cell.entry['agent']} on {cell.entry['model']}, seed {place[1]}"
-        raise type(error)(f"{where}: {error}") from error.__cause__
-    return place, outcome_of(run)
+        kind = SolverError if isinstance(error, SolverError) else InputError
+        where = f"{entry['agent']} on {entry['model']}, seed {seed}"
+        raise kind(f"{where}: {error}") from error.__cause__
 
 
-def conduct(
-    design: Design, folder: Path | None, workers: int | None, dask: str | None, progress: Any
-) -> Experiment:
-    """Do the runs that the folder lacks. A run depends on its seed alone."""
-    places = [(at, seed) for at in range(len(design.cells)) for seed in design.seeds]
-    done: dict[tuple[int, int], Outcome | None] = {}
-
-    def path(place: tuple[int, int]) -> Path:
-        assert folder is not None
-        return folders.run_path(folder, design.cells[place[0]].entry["file"], place[1])
-
-    threads, length = design.compiled or len(places) == 1, design.cells[0].job.length
-    with (
-        _reporter(progress, length * len(places)) as advance,
-        in_parallel(workers, dask, threads, length, advance) as run_all,
-    ):
-        if folder is not None:
-            folders.claim(folder, design.settings)
-            done = {place: folders.read_run(path(place)) for place in places}
-        waiting = [place for place in places if done.get(place) is None]
-        if advance is not None and len(waiting) < len(places):
-            advance(length * (len(places) - len(waiting)))
-        jobs = [(place, design.cells[place[0]], design.record) for place in waiting]
-        for place, outcome in run_all(_run, jobs):
-            if folder is not None:
-                folders.write_run(path(place), outcome)
-            done[place] = outcome
-    return _gathered(design.settings, folder, design.seeds, lambda at, seed: done[at, seed])
+def _reusable(design: Design, folder: Path, resume: bool) -> dict[_Place, Outcome]:
+    """Claim the folder, and say at once what becomes of the runs in it."""
+    replaced = folders.claim(folder, design.settings, resume)
+    found = _stored_runs(folder, design.settings)
+    notes = []
+    if found:
+        runs = len(design.jobs) * len(design.seeds)
+        notes.append(f"{len(found):,} of {runs:,} runs are reused from {folder}")
+    if replaced:
+        notes.append(
+            f"{replaced:,} stored runs are not reused, since their code may have changed "
+            f"(resume keeps them); they are now in {folder / folders.REPLACED}"
+        )
+    for note in notes:
+        print(text.printable(f"note: {note}"), file=sys.stderr)
+    return found
 
 
-def _reporter(progress: Any, total: int) -> Any:
-    from exact_ucrl.output import text
-
+def _reporter(progress: Progress | bool, total: int) -> contextlib.AbstractContextManager[Progress]:
     if progress is True:
         return text.progress("learning", total)
     return contextlib.nullcontext(progress or None)
 
 
-def _gathered(settings: dict[str, Any], folder: Path | None, seeds: Any, read: Any) -> Experiment:
-    states = {model["label"]: model["states"] for model in settings["models"]}
-    found = []
+def _stored_runs(folder: Path, settings: dict[str, Any]) -> dict[_Place, Outcome]:
+    return {
+        (at, seed): outcome
+        for at, entry in enumerate(settings["series"])
+        for seed in folders.seeds_of(settings)
+        if (outcome := folders.read_run(folders.run_path(folder, entry["file"], seed)))
+    }
+
+
+def _series(settings: dict[str, Any], runs: dict[_Place, Outcome]) -> list[Series]:
+    models, found = {model["label"]: model for model in settings["models"]}, []
     for at, entry in enumerate(settings["series"]):
-        runs = {seed: outcome for seed in seeds if (outcome := read(at, seed)) is not None}
-        if runs:
-            labels = entry["note"], entry["scale"], entry.get("unscaled", entry["agent"])
-            kept = list(runs), list(runs.values())
+        if seeds := [seed for seed in folders.seeds_of(settings) if (at, seed) in runs]:
             found.append(
-                Series(entry["model"], entry["agent"], *kept, *labels, states[entry["model"]])
+                Series(
+                    model=entry["model"],
+                    agent=entry["agent"],
+                    seeds=seeds,
+                    outcomes=[runs[at, seed] for seed in seeds],
+                    note=entry["note"],
+                    scale=entry["scale"],
+                    unscaled=entry.get("unscaled", entry["agent"]),
+                    states=models[entry["model"]]["states"],
+                    horizon=models[entry["model"]]["horizon"],
+                )
             )
-    if not found:
-        raise InputError(f"{folder} holds no finished run")
-    return Experiment(found, settings, folder)
+    return found
 
 
 def load_experiment(folder: str | os.PathLike[str]) -> Experiment:
@@ -218,10 +306,6 @@ def load_experiment(folder: str | os.PathLike[str]) -> Experiment:
     """
     place = Path(folder)
     settings = folders.read_settings(place)
-    first = settings["first_seed"]
-    seeds = settings.get("seed_list") or range(first, first + settings["seeds"])
-
-    def read(at: int, seed: int) -> Outcome | None:
-        return folders.read_run(folders.run_path(place, settings["series"][at]["file"], seed))
-
-    return _gathered(settings, place, seeds, read)
+    if not (runs := _stored_runs(place, settings)):
+        raise InputError(f"{place} holds no finished run")
+    return Experiment(_series(settings, runs), settings, place)

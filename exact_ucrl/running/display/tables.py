@@ -1,62 +1,16 @@
-"""An experiment's table and files."""
+"""The printed tables of runs."""
 
-import csv
 import math
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from exact_ucrl.core.files import whole_file
 from exact_ucrl.output.text import printable
-from exact_ucrl.running.experiments.experiment import Experiment
-from exact_ucrl.running.experiments.folder import SETTINGS
-from exact_ucrl.running.series import Series, curve_names
+from exact_ucrl.running.series import Series
 
 
-def _as_text(label: str) -> str:
-    """A label that no spreadsheet reads as a formula."""
-    return "'" * label.startswith(("=", "+", "-", "@")) + printable(label)
-
-
-def _write_curves(all_series: Sequence[Series], path: Path) -> None:
-    """The lines of `to_frame`. A cell is empty where a column does not apply."""
-    names = curve_names(all_series)
-    with whole_file(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        lines = csv.writer(file, lineterminator="\n")
-        lines.writerow(["agent", "seed", all_series[0].unit, *names, "model", "scale"])
-        for series in all_series:
-            agent, model, empty = (
-                _as_text(series.agent),
-                _as_text(series.model),
-                [""] * len(series.times),
-            )
-            for seed, outcome in zip(series.seeds, series.outcomes, strict=True):
-                cells = (outcome[n].tolist() if n in outcome else empty for n in ("times", *names))
-                rows = zip(*cells, strict=True)
-                lines.writerows((agent, seed, *row, model, series.scale) for row in rows)
-
-
-def write(experiment: Experiment, plots: Sequence[str]) -> list[Path]:
-    """Write the tidy CSV, and the plots in these formats. Return all the folder's main files."""
-    folder, all_series = experiment.folder, experiment.series
-    assert folder is not None
-    files = [folder / SETTINGS, folder / "regret.csv"]
-    _write_curves(all_series, files[-1])
-    if plots:
-        from exact_ucrl.output.figures import save_figure
-        from exact_ucrl.running.curves import kinds_for, plot
-
-        for kind in kinds_for(all_series):
-            drawing = plot(all_series, kind)
-            for ending in plots:
-                files.append(folder / f"{'decomposition' if kind == 'terms' else kind}.{ending}")
-                save_figure(drawing, files[-1])
-    return files
-
-
-def _figure(number: float) -> str:
+def figure(number: float) -> str:
     return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
 
 
@@ -78,7 +32,7 @@ def _mean(series: Series, name: str) -> str:
         return "unknown"
     mean, error = series.mean_and_error(name)
     if not error[-1] > 1e-9 * abs(mean[-1]):  # one seed, or all alike
-        return _figure(mean[-1])
+        return figure(mean[-1])
     digits = max(0, 1 - math.floor(math.log10(error[-1])))  # two of the error
     return f"{mean[-1]:,.{digits}f} ± {error[-1]:,.{digits}f}"
 
@@ -89,7 +43,7 @@ def _not_optimistic(series: Series) -> str:
     counts = series["not_optimistic"]
     if len(counts) == 1 or not counts.any():
         return f"{counts[0]:,}"
-    return f"{_figure(counts.mean())} ({np.count_nonzero(counts)} of {len(counts)} seeds)"
+    return f"{figure(counts.mean())} ({np.count_nonzero(counts)} of {len(counts)} seeds)"
 
 
 def _verdict(bound: dict[str, Any], guaranteed: bool, seeds: int) -> str:
@@ -109,23 +63,25 @@ _BOUNDS = {
 }
 
 
-def tables(all_series: Sequence[Series]) -> Iterator[str]:
+def _tables(all_series: Sequence[Series]) -> Iterator[str]:
     """The regrets and the bounds of one model's series."""
-    optimism = any("not_optimistic" in series for series in all_series)
-    header = ["agent", "expected regret", "regret", *["not optimistic"] * optimism]
+    header = ["agent", "expected regret", "regret"]
     rows = [
         [series.title, _mean(series, "expected_regret"), _mean(series, "regret")]
-        + [_not_optimistic(series)] * optimism
         for series in all_series
     ]
+    if any("not_optimistic" in series for series in all_series):
+        header.append("not optimistic")
+        for row, series in zip(rows, all_series, strict=True):
+            row.append(_not_optimistic(series))
     yield from _table(header, rows, 1)
-    worst = _figure(all_series[0]["worst_regret"][:, -1].mean())
+    worst = figure(all_series[0]["worst_regret"][:, -1].mean())
     yield f"An agent that always got the least reward would have a regret of {worst}."
     bounds = [
         [
             series.agent,
             name,
-            _figure(bound["value"]),
+            figure(bound["value"]),
             f"{bound['probability']:g}" if ends["guaranteed"] and bound["probability"] else "none",
             _verdict(bound, ends["guaranteed"], len(series.seeds)),
         ]
@@ -139,7 +95,7 @@ def tables(all_series: Sequence[Series]) -> Iterator[str]:
         yield from _table(["agent", "bound", "regret at most", "probability", "verdict"], bounds, 2)
 
 
-def notes(all_series: Sequence[Series], seeds: int) -> Iterator[str]:
+def _notes(all_series: Sequence[Series], seeds: int) -> Iterator[str]:
     """What a newcomer needs to read the tables, and what else happened."""
     summaries = [series.summary() for series in all_series]
     if seeds > 1:
@@ -160,7 +116,8 @@ def notes(all_series: Sequence[Series], seeds: int) -> Iterator[str]:
         yield f"The guarantee is off where radii and bonuses are scaled, by {', '.join(scales)}."
     several = len({series.model for series in all_series}) > 1
     for ends in summaries:
-        who, done = ends["agent"] + f" on {ends['model']}" * several, len(ends["seeds"])
+        who = f"{ends['agent']} on {ends['model']}" if several else ends["agent"]
+        done = len(ends["seeds"])
         if done < seeds:
             yield f"{who}: only {done} of {seeds} seeds have finished."
         if ends["seeds_uncovered"]:
@@ -171,33 +128,28 @@ def notes(all_series: Sequence[Series], seeds: int) -> Iterator[str]:
             yield f"{who}: its searches fell short of the best plan by {most}."
 
 
-def describe(experiment: Experiment) -> str:
-    settings, first = experiment.settings, experiment.series[0]
+def describe(all_series: Sequence[Series], settings: dict[str, Any]) -> str:
+    first = all_series[0]
     options = [f"{first.unit}s: {first.times[-1]:,}", f"seeds: {settings['seeds']:,}"]
     options += [f"δ = {settings['delta']}", f"rewards: {settings['rewards']}"]
-    options += [f"ties: {settings['ties']}"]
-    options += [f"set: {settings['confidence']}"] * (settings["confidence"] != "l1")
-    options += ["counts by step"] * bool(settings.get("staged"))
+    options.append(f"ties: {settings['ties']}")
+    if settings["confidence"] != "l1":
+        options.append(f"set: {settings['confidence']}")
+    if settings.get("staged"):
+        options.append("counts by step")
     lines = [", ".join(options)]
     for model in settings["models"]:
         sizes = f"{model['states']:,} states, {model['actions']:,} actions"
-        sizes += f", horizon {model['horizon']:,}" * (first.unit == "episode")
-        if own := [series for series in experiment.series if series.model == model["label"]]:
-            lines += ["", f"{model['label']}: {sizes}", *tables(own)]
-    lines += ["", *notes(experiment.series, settings["seeds"])]
-    if missing := len(settings["series"]) - len(experiment.series):
+        if first.unit == "episode":
+            sizes += f", horizon {model['horizon']:,}"
+        if own := [series for series in all_series if series.model == model["label"]]:
+            lines += ["", f"{model['label']}: {sizes}", *_tables(own)]
+    lines += ["", *_notes(all_series, settings["seeds"])]
+    if missing := len(settings["series"]) - len(all_series):
         lines.append(f"{missing} of {len(settings['series'])} agents have no finished run.")
-    if not experiment.holds:
-        lines.append("FAILED: a seed ended above a bound that is guaranteed.")
     return "\n".join(map(printable, lines)).rstrip()
 
 
-def describe_run(run: Any, series: Series) -> str:
-    lines = [f"{run.times[-1]:,} {run.unit}s", *tables([series]), "", *notes([series], 1)]
-    if (sure := run.guarantee) is not None:
-        how = "as close as was asked" if sure.reached else "not yet as close as was asked"
-        lines.append(
-            f"With probability {sure.probability:g}, its policy earns at least {sure.lower:.6g} "
-            f"and v* is at most {sure.upper:.6g}: {how}."
-        )
+def describe_run(series: Series) -> str:
+    lines = [f"{series.times[-1]:,} {series.unit}s", *_tables([series]), "", *_notes([series], 1)]
     return "\n".join(map(printable, lines)).rstrip()

@@ -7,7 +7,6 @@ their proved size, so neither the agent's bonus nor its scale can make a certifi
 """
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,31 +15,13 @@ from exact_ucrl.agents.parts.estimates import reward_radius
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.models.mdp import MDP
-from exact_ucrl.planning.recursion import solve
-from exact_ucrl.running.batch import Episodes
+from exact_ucrl.planning.recursion import Plan, solve
+from exact_ucrl.running.batches import Episodes
+from exact_ucrl.running.results import Guarantee
 from exact_ucrl.sets.presets import PRESETS, Preset
 from exact_ucrl.sets.step import kernel_for
 
 _GROWTH = 1.05  # of the episodes from one check to the next
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Guarantee:
-    """With at least `probability`, `lower` ≤ the value of `policy` ≤ v* ≤ `upper`.
-
-    Both are means over the start. `reached` says whether they are as close as was asked for.
-    """
-
-    policy: IntArray
-    lower: float
-    upper: float
-    probability: float
-    episodes: int
-    reached: bool
-
-    def __repr__(self) -> str:
-        ends = f"lower={self.lower:.6g}, upper={self.upper:.6g}, probability={self.probability:g}"
-        return f"Guarantee({ends}, episodes={self.episodes}, reached={self.reached})"
 
 
 def check_times(episodes: int) -> IntArray:
@@ -59,10 +40,9 @@ class Certifier:
         """Add a batch's rewards, if they have to be learned."""
         problem = self.problem
         if problem.reward_mode != "known":
-            first = np.arange(problem.horizon) * problem.states * problem.staged
-            rows = (first + episodes.states[:count, :-1]) * problem.actions + episodes.actions[
-                :count
-            ]
+            states, actions = episodes.states[:count, :-1], episodes.actions[:count]
+            stages = np.arange(problem.horizon) if problem.staged else 0
+            rows = (stages * problem.states + states) * problem.actions + actions
             np.add.at(self.visits, rows, 1)
             np.add.at(self.totals, rows, episodes.rewards[:count])
 
@@ -76,7 +56,8 @@ class Certifier:
         ends[seen] = self.totals[seen] / self.visits[seen] + sign * (high - low) * radius
         given = problem.by_row(problem.given_rewards)
         table = np.where(np.isnan(given), ends.clip(low, high), given)
-        return table.reshape(*[problem.horizon] * problem.staged, problem.states, problem.actions)
+        by_stage = table.reshape(problem.stages, problem.states, problem.actions)
+        return by_stage if problem.staged else by_stage[0]
 
     def check(self, counts: Any, policy: IntArray | None, episodes: int) -> Guarantee:
         """Bound a policy; if there is none, the optimistic policy of these sets."""
@@ -84,7 +65,7 @@ class Certifier:
         marks = problem.available, problem.known
         sets = self.preset.from_counts(counts, problem.shared_delta, *marks, support=self.support)
 
-        def plan(sign: int, policy: IntArray | None) -> Any:
+        def plan(sign: int, policy: IntArray | None) -> Plan:
             kernel, rewards = kernel_for(sets, "greedy", None), self._rewards(sign)
             sizes = problem.available, problem.horizon
             return solve(

@@ -1,0 +1,1 @@
+"""The tables and plots of runs. They are made from `Series`, as folders store them."""

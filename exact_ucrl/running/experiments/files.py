@@ -1,0 +1,44 @@
+"""The files that `run` adds to an experiment's folder: a tidy CSV, and plots."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+
+from exact_ucrl.core.files import whole_file
+from exact_ucrl.output.figures import save_figure
+from exact_ucrl.output.text import printable
+from exact_ucrl.running.display.plots import kinds_for, plot
+from exact_ucrl.running.experiments.folder import SETTINGS
+from exact_ucrl.running.series import Series, curve_names
+
+
+def write_files(all_series: Sequence[Series], folder: Path, formats: Sequence[str]) -> list[Path]:
+    """Write the CSV, and the plots in these formats. Return all of the folder's main files."""
+    files = [folder / SETTINGS, folder / "regret.csv"]
+    _write_curves(all_series, files[-1])
+    for kind in kinds_for(all_series) if formats else []:
+        drawing = plot(all_series, kind)
+        for ending in formats:
+            files.append(folder / f"{'decomposition' if kind == 'terms' else kind}.{ending}")
+            save_figure(drawing, files[-1])
+    return files
+
+
+def _as_text(label: str) -> str:
+    """A label that no spreadsheet reads as a formula."""
+    return printable(f"'{label}" if label.startswith(("=", "+", "-", "@")) else label)
+
+
+def _write_curves(all_series: Sequence[Series], path: Path) -> None:
+    """The lines of `to_frame`. A cell is empty where a column does not apply."""
+    names = curve_names(all_series)
+    with whole_file(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        lines = csv.writer(file, lineterminator="\n")
+        lines.writerow(["agent", "seed", all_series[0].unit, *names, "model", "scale"])
+        for series in all_series:
+            agent, model = _as_text(series.agent), _as_text(series.model)
+            empty = [""] * len(series.times)
+            for seed, outcome in zip(series.seeds, series.outcomes, strict=True):
+                cells = (outcome[n].tolist() if n in outcome else empty for n in ("times", *names))
+                rows = zip(*cells, strict=True)
+                lines.writerows((agent, seed, *row, model, series.scale) for row in rows)

@@ -1,0 +1,145 @@
+"""A built-in learner with a horizon: plan, act at every step, then learn from the episode."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exact_ucrl.agents.base import Algorithm, fill_policy, learn_from, with_room
+from exact_ucrl.agents.problem import Problem
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.jit import inline
+from exact_ucrl.core.errors import InputError
+from exact_ucrl.running.batches import Episodes
+from exact_ucrl.running.job import Options
+from exact_ucrl.running.players.learners import Call, start
+from exact_ucrl.running.simulator import Simulator, draw_start, draw_step, row_of
+
+
+class _State(NamedTuple):
+    """What the compiled loop keeps beside the learner."""
+
+    done: IntArray  # one number: the episodes that have been played
+    rewards: FloatArray  # of this episode, as the learner sees them
+    policy: IntArray  # of the last episode of a batch
+    q: FloatArray  # likewise, and flat; or empty
+    low: float
+    span: float
+
+
+class _Watch(NamedTuple):
+    """Which rows of a learner's own sets miss the truth."""
+
+    judged: FloatArray  # the visits at which each row was judged
+    outside: BoolArray
+    truth: FloatArray  # room for one row
+
+
+class EpisodicPlayer:
+    """Plays batches of episodes on a simulator."""
+
+    shows_values = True
+
+    def __init__(
+        self, algorithm: Algorithm, problem: Problem, simulator: Simulator, options: Options
+    ) -> None:
+        learner, low, span = start(algorithm, problem)
+        copies = problem.rows // len(simulator.rewards)
+        self._learner = with_room(learner, copies * simulator.entries)
+        self._state = _State(
+            done=np.zeros(1, np.int64),
+            rewards=np.zeros(problem.horizon),
+            policy=np.zeros((problem.horizon, problem.states), np.int64),
+            q=np.zeros(learner.tables.q.size if options.explain else 0),
+            low=low,
+            span=span,
+        )
+        self._simulator, self._play = simulator, Call(_play)
+        # An agent with a theorem plans over the lecture's sets, which the ledger judges itself.
+        self.own_sets = options.trace and hasattr(learner, "row_covered") and not algorithm.theorems
+        rows = problem.rows
+        watch = _Watch(np.zeros(rows), np.zeros(rows, bool), np.zeros(problem.states))
+        self._watch = watch if self.own_sets else None
+
+    def play(self, episodes: Episodes, uniforms: FloatArray) -> None:
+        """Play one episode for each row of `uniforms`, and write it into `episodes`."""
+        try:
+            self._play(self._learner, self._state, self._simulator, episodes, uniforms, self._watch)
+        except InputError as error:  # of a user's bonus or radius, which names the step
+            episode = self._state.done[0] + 1
+            raise InputError(f"in episode {episode:,}, {error}") from error.__cause__
+        if episodes.policies.shape[1]:
+            episodes.policies[len(uniforms) - 1] = self._state.policy
+
+    def policy(self) -> IntArray:
+        """The one that the last episode followed."""
+        return self._state.policy.copy()
+
+    def q(self) -> FloatArray:
+        """The one with which the last episode began, if the run is to be explained."""
+        own = self._state
+        return in_model_units(
+            own.q.reshape(*own.policy.shape, -1), len(own.policy), own.low, own.span
+        )
+
+
+def in_model_units(table: FloatArray, horizon: int, low: float, span: float) -> FloatArray:
+    """A learner's values[h, s] or q[h, s, a]."""
+    steps_left = horizon - np.arange(len(table))
+    return (span * table.T + low * steps_left).T
+
+
+def _play(
+    learner: Any,
+    own: _State,
+    simulator: Simulator,
+    episodes: Episodes,
+    uniforms: FloatArray,
+    watch: _Watch | None,
+) -> None:
+    """The only code that is compiled again for each learner."""
+    horizon, values = len(own.rewards), learner.tables.values
+    first_reward = uniforms.shape[1] - horizon
+    for k in range(len(uniforms)):
+        states, actions = episodes.states[k], episodes.actions[k]
+        states[0] = state = draw_start(simulator, uniforms[k, 0])
+        episodes.brackets[k] = own.span * learner.plan(state)
+        is_last = k == len(uniforms) - 1
+        fill_policy(learner, own.policy if is_last else episodes.policies[k])
+        if is_last:
+            for cell in range(len(own.q)):
+                own.q[cell] = learner.tables.q.flat[cell]
+        episodes.start_values[k] = own.span * values[0, state] + horizon * own.low
+        for step in range(episodes.values.shape[1]):
+            shift = (horizon - step) * own.low
+            for each in range(episodes.values.shape[2]):
+                episodes.values[k, step, each] = own.span * values[step, each] + shift
+        if watch is not None:
+            episodes.covered[k] = _covered(learner, simulator, watch)
+
+        for step in range(horizon):
+            actions[step] = action = learner.act(step, state)
+            row = row_of(simulator, step, state, action)
+            entry, reward, state = draw_step(
+                simulator, row, uniforms[k, 1 + step], uniforms[k, first_reward + step]
+            )
+            states[step + 1] = state
+            episodes.entries[k, step], episodes.rewards[k, step] = entry, reward
+            own.rewards[step] = (reward - own.low) / own.span
+        learn_from(learner, states, actions, own.rewards)
+        own.done[0] += 1
+
+
+@inline
+def _covered(learner: Any, simulator: Simulator, watch: _Watch) -> bool:
+    """Whether the learner's sets hold every true row. Only sets that changed are tested."""
+    estimates, missed = learner.estimates, False
+    for row in range(len(watch.outside)):
+        if watch.judged[row] != estimates.visits[row] and not estimates.listed[row]:
+            watch.judged[row], true_row = estimates.visits[row], row % len(simulator.rewards)
+            for state in range(len(watch.truth)):
+                watch.truth[state] = 0
+            for entry in range(simulator.starts[true_row], simulator.starts[true_row + 1]):
+                watch.truth[simulator.successors[entry]] = simulator.probabilities[entry]
+            watch.outside[row] = not learner.row_covered(row, watch.truth)
+        missed |= watch.outside[row]
+    return not missed
