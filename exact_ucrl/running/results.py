@@ -229,7 +229,7 @@ class Run:
             Also save it there, as PNG, SVG or PDF.
         kind
             "regret", or the "bounds" on it. With `trace=True`, the "terms" of the proof. With
-            `explain=True`, the agent's "q" against q*, or its regret by "pairs" of state and action.
+            `explain=True`, the agent's "q" against q*, or its regret by state and action: "pairs".
         at
             For "q", the (step, state) of each panel. By default, the most visited at four steps.
         """

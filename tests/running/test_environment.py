@@ -29,15 +29,38 @@ def test_the_environment_passes_gymnasiums_checks_and_terminates():
     assert ending.step(0)[:4] == (1, 1.0, True, False)
 
 
-def test_the_guide_table_selects_what_a_search_would():
+def test_a_state_that_lacks_an_action_passes_gymnasiums_checks():
+    stay = np.broadcast_to(np.eye(2)[:, None], (2, 3, 2))
+    for horizon in 1, 4:
+        mdp = eu.MDP(stay, [[9, 0.25, 9], [0, 0, 0]], horizon, available=[[0, 1, 0], [1, 1, 1]])
+        environment = eu.gymnasium_environment(mdp)
+        check_env(environment.unwrapped)
+        assert environment.reset(seed=0)[1]["action_mask"].tolist() == [0, 1, 0]
+        assert environment.step(2)[1] == 0.25
+    simulation = eu.Simulation(mdp)
+    simulation.reset()
+    with pytest.raises(eu.InputError, match="state 0 has no action 2"):
+        simulation.step(2)
+
+
+@pytest.mark.parametrize("known", [None, [[0, 0], [1, 1]]])
+def test_the_last_reward_includes_the_terminal_value(known):
+    transitions = [[[1, 0], [0, 1]], [[0, 1], [0, 1]]]
+    mdp = eu.MDP(transitions, [[1, 0], [0, 0]], 2, known=known, terminal_values=[0, 5])
+    simulation = eu.Simulation(mdp)
+    for actions, total in ((0, 1), 6), ((1, 0), 5), ((0, 0), 2):
+        simulation.reset()
+        assert sum(simulation.step(action)[1] for action in actions) == total
+
+
+def test_a_draw_selects_what_a_search_would():
     generator = np.random.default_rng(0)
     transitions = generator.dirichlet(np.full(9, 0.2), (9, 2))
-    transitions[0, 0] = 0.25, 0, 0.5, 1e-12, 0, 0, 0, 0, 0.25 - 1e-12  # ends on the edges of parts
+    transitions[0, 0] = 0.25, 0, 0.5, 1e-12, 0, 0, 0, 0, 0.25 - 1e-12
     simulator = new_simulator(eu.MDP(transitions, np.zeros((9, 2)), 1))
-    edges = np.r_[simulator.cumulative[simulator.cumulative < 1], np.arange(128) / 128]
-    assert simulator.guide.size
-    for row in range(18):
-        first, last = simulator.starts[row : row + 2]
-        for uniform in np.r_[edges, np.nextafter(edges, 0), np.nextafter(1, 0)]:
-            wanted = first + np.searchsorted(simulator.cumulative[first:last], uniform, "right")
-            assert draw(simulator, row, uniform) == wanted
+    edges = simulator.cumulative[simulator.cumulative < 1]
+    for row, chances in enumerate(transitions.reshape(18, 9)):
+        for uniform in np.r_[0, edges, np.nextafter(edges, 0), np.nextafter(1, 0)]:
+            possible = np.flatnonzero(chances)
+            wanted = possible[np.searchsorted(chances[possible].cumsum()[:-1], uniform, "right")]
+            assert simulator.successors[draw(simulator, row, uniform)] == wanted

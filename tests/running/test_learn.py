@@ -3,7 +3,7 @@ import pytest
 
 import exact_ucrl as eu
 from exact_ucrl.learning import bounds
-from exact_ucrl.running import simulator
+from exact_ucrl.running import batches
 
 
 def spread_start(horizon=4, shift=0, stretch=1):
@@ -71,7 +71,7 @@ def test_the_simulator_draws_from_the_model():
 def test_a_run_depends_on_its_seed_and_not_on_batches_thinning_or_tracing(monkeypatch):
     mdp, heard = eu.riverswim(), []
     full = eu.learn(mdp, "psrl", 500, seed=7, trace=True)
-    monkeypatch.setattr(simulator, "_MOST_DRAWS", 64)
+    monkeypatch.setattr(batches, "_MOST_NUMBERS", 64)
     thin = eu.learn(mdp, "psrl", 500, seed=7, record=20, progress=heard.append)
     picked = eu.learn(mdp, "psrl", 500, seed=7, record=[300, 2], trace=True)
     assert len(thin.times) == 20 and thin.times[-1] == sum(heard) == 500 and max(heard) == 3

@@ -27,7 +27,7 @@ def test_a_run_writes_the_curves_of_learn_its_settings_and_plots(cli, tmp_path, 
     assert np.allclose(one.term_iv, run.terms["term_iv"])
     assert np.allclose(one.bound_C, run.bounds["C"].values) and one.bound_B.isna().all()
     settings = json.loads((folder / "settings.json").read_text())
-    assert (settings["version"], settings["model"], settings["episodes"]) == (2, "fork", 1000)
+    assert (settings["version"], settings["model"], settings["episodes"]) == (3, "fork", 1000)
     for name in "regret.png", "bounds.png", "decomposition.png":
         assert (folder / name).read_bytes().startswith(b"\x89PNG")
 
