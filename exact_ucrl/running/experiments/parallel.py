@@ -192,9 +192,9 @@ def _cluster(address: str) -> Iterator[Pool]:
             client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except TimeoutError:
             raise InputError(f"the dask cluster at {address} has no worker") from None
-        stop = distributed.Event()
-        amounts = distributed.Queue(maxsize=4 * sum(client.nthreads().values()))
-        send = partial(_send, stop, partial(_put_on_cluster, amounts))
+        stop, room = distributed.Event(), 4 * sum(client.nthreads().values())
+        amounts = distributed.Queue(maxsize=room)
+        send = partial(_send, stop, partial(_put_on_cluster, amounts.name, room))
         try:
             executor = client.get_executor(pure=False)
             yield Pool(executor, send, lambda: sum(amounts.get(batch=True)), True)
@@ -202,5 +202,8 @@ def _cluster(address: str) -> Iterator[Pool]:
             stop.set()
 
 
-def _put_on_cluster(amounts: Any, amount: int) -> None:
-    amounts.put(amount, timeout=_ABANDONED_SECONDS)
+def _put_on_cluster(name: str, room: int, amount: int) -> None:
+    """The queue goes by name: unpickled by a scheduler, it would wait for that very scheduler."""
+    from distributed import Queue
+
+    Queue(name, maxsize=room).put(amount, timeout=_ABANDONED_SECONDS)
