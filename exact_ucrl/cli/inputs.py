@@ -1,5 +1,6 @@
 """Options for reading a user's log or model file."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -36,7 +37,7 @@ Resets = Annotated[
         "--resets",
         metavar="HOW",
         help="How the log's episodes were reset: plain, next-step or same-step. "
-        "[default: each way that fits the rows]",
+        "[default: plain, if the rows show it]",
     ),
 ]
 Ends = Annotated[
@@ -44,8 +45,8 @@ Ends = Annotated[
     typer.Option(
         "--ends",
         metavar="HOW",
-        help="What a bare `done`, or an episode's last row, means: terminated or truncated. "
-        "[default: either]",
+        help="What a bare `done`, or an episode's last row, means: terminated or truncated; or "
+        "none, if nothing ever ends. [default: either]",
     ),
 ]
 StepLimit = Annotated[
@@ -57,7 +58,7 @@ Envs = Annotated[
     typer.Option(
         "--envs",
         metavar="N",
-        help="How many environments wrote one row each in turn. [default: as the rows show]",
+        help="How many environments wrote one row each in turn.",
     ),
 ]
 RewardRange = Annotated[
@@ -91,6 +92,27 @@ RewardStructure = Annotated[
     int | None,
     typer.Option("--reward-structure", metavar="K", help="Use NAMEK.srew and .trew for NAME.tra."),
 ]
+
+
+InOrder = Annotated[
+    bool, typer.Option("--in-order", help="No row of the log was moved, dropped or repeated.")
+]
+LedInto = Annotated[
+    bool,
+    typer.Option("--led-into", help="A row holds the action and reward that led into its state."),
+]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a log was made. The fields are keywords of `load_counts` and `model_counts`."""
+
+    resets: Resets = None
+    ends: Ends = None
+    step_limit: StepLimit = None
+    envs: Envs = None
+    in_order: InOrder = False
+    led_into: LedInto = False
 
 
 def column_names(options: list[str] | None) -> dict[str, str]:

@@ -1,10 +1,7 @@
 """`exact-ucrl plan`."""
 
-import contextlib
-import importlib
 import os
-import sys
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,36 +20,13 @@ def _policy_file(option: str) -> tuple[Path, str | None]:
     return Path(path), column
 
 
-def _read_while_loading(log: Path, columns: dict[str, str]) -> Any:
-    """The log's table. pandas and numba start meanwhile, as slowly as millions of rows."""
-    from exact_ucrl.formats.tables import delimited, header
-
-    def parse() -> Any:
-        if log.suffix.lower() in (".csv", ".tsv"):
-            with contextlib.suppress(header.MissingColumnError):  # a log may lack next states
-                return delimited.read_text(
-                    log, header.LOG_ROLES, header.OPTIONAL_LOG_ROLES, columns
-                )
-        return log
-
-    sys.setswitchinterval(2e-4)  # or the readers wait 5 ms for the interpreter, many times a piece
-    with ThreadPoolExecutor(1) as pool:
-        parsed = pool.submit(parse)
-        from exact_ucrl.formats.logs.log_table import read_log
-
-        table = pool.submit(lambda: read_log(parsed.result(), columns))
-        importlib.import_module("exact_ucrl.offline.report")
-        from exact_ucrl.formats.logs.load import load_counts
-
-        load_counts({"state": [0], "action": [0], "next_state": [0]})
-        return table.result()
-
-
+@common.option_groups
 def plan(
     log: Annotated[
         Path,
         typer.Argument(metavar="LOG", help="A table with a state, action and next state a row."),
     ],
+    reading: inputs.Reading,
     horizon: Annotated[int, typer.Option(help="The steps over which rewards are added.")] = 20,
     delta: common.Delta = 0.05,
     states: inputs.States = None,
@@ -72,10 +46,6 @@ def plan(
         bool,
         typer.Option("--independent", help="Each --policy was fixed before this log was seen."),
     ] = False,
-    resets: inputs.Resets = None,
-    ends: inputs.Ends = None,
-    step_limit: inputs.StepLimit = None,
-    envs: inputs.Envs = None,
     rewards: inputs.Rewards = None,
     column: inputs.Columns = None,
     confidence: Annotated[
@@ -104,7 +74,7 @@ def plan(
     json: common.Json = False,
 ) -> None:
     """Bound the value of the best policy, and of your own, from logged transitions."""
-    from exact_ucrl.output.figures import check_plot_path, save_figure
+    from exact_ucrl.output.figures import check_plot_path
 
     names = list(dict.fromkeys(policy or []))
     if independent and not names:
@@ -115,31 +85,25 @@ def plan(
     sources = [log, rewards, support, available, *(path for path, _ in files.values())]
     check_outputs({"--csv": csv, "--plot": plot}, sources)
     columns = inputs.column_names(column)
-    table = _read_while_loading(log, columns)
 
     from exact_ucrl.formats.logs.load import load_counts
     from exact_ucrl.formats.policies import read_policy
     from exact_ucrl.formats.tables.text import parse_label
     from exact_ucrl.offline.bounds import plan_from_log
     from exact_ucrl.offline.policy import policy_bounds
-    from exact_ucrl.offline.report import print_plan_json, show_plan
-    from exact_ucrl.offline.tables import draw_plan, write_plan_csv
+    from exact_ucrl.offline.report import print_plan_json, show_plan, write_plan_csv
     from exact_ucrl.offline.task import Task
 
     counted = load_counts(
-        table,
+        log,
         states=states,
         actions=actions,
         available=available,
         rewards=rewards,
         support=support,
         columns=columns,
-        resets=resets,
-        ends=ends,
-        step_limit=step_limit,
-        envs=envs,
+        **asdict(reading),
     )
-    del table
     asked: dict[str, Any] = {"reward_range": reward_range}
     asked["start"] = [parse_label(label) for label in start] if start else None
     Task.checked(counted, horizon, delta, **asked)
@@ -147,17 +111,15 @@ def plan(
     result = plan_from_log(
         counted, horizon, delta, confidence=confidence, time_limit=time_limit, **asked
     )
-    with ThreadPoolExecutor(1) as pool:  # the two longest jobs that are left, side by side
-        pool.submit(result.costliest, top, optimal=True)
-        _ = result.lower, result.logged_return
     # The safe bounds hold for all policies at once. The others share δ, so that they do too.
     asked |= {"delta": delta / len(names) if independent else delta, "independent": independent}
     policies = {
         name: policy_bounds(counted, horizon, probabilities=chances, **asked)
-        for name, chances in given.items()
+        for name, (chances, _) in given.items()
     }
     if csv:
         write_plan_csv(result, csv)
     if plot:
-        save_figure(draw_plan(result, policies), plot)
-    (print_plan_json if json else show_plan)(result, top, policies)
+        result.plot(plot, policies=policies)
+    unknown = {name: labels for name, (_, labels) in given.items()}
+    (print_plan_json if json else show_plan)(result, top, policies, unknown)

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
 
@@ -13,12 +14,11 @@ class Outcomes(NamedTuple):
     """Where each pair led and what it paid, as sparse rows s·A + a.
 
     With S states, a target t < S is a state, S + t means "state t, or else the end", and 2S is a
-    next state that the log has lost. A row with the target 2S + 1 may be no step at all, but a
-    reset that pays 0. The rewards of an entry have a mean and a standard deviation.
+    next state that the log has lost. The rewards of an entry have a mean and a standard deviation.
     """
 
     starts: IntArray
-    targets: Any
+    targets: IntArray
     counts: IntArray
     means: FloatArray
     deviations: FloatArray
@@ -33,23 +33,6 @@ class Episodes(NamedTuple):
     terminated: BoolArray
 
 
-@dataclass(frozen=True, eq=False)
-class Reading:
-    """What the log says if its environment was reset in one way.
-
-    `starts` counts the first states of the episodes that follow another, and is None if the rows
-    do not show them. `strays` counts the visits that may be resets.
-    """
-
-    resets: str
-    outcomes: Outcomes
-    visits: IntArray
-    strays: IntArray
-    mean_rewards: FloatArray
-    starts: IntArray | None
-    episodes: Episodes | None
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Log:
     """The transitions of a log, as `load_counts` returns them.
@@ -60,12 +43,12 @@ class Log:
     Attributes
     ----------
     counts
-        N[s, a, s'], or sparse rows s·A + a if that would be large. A row that can be read in two
-        ways is counted as it is written.
+        N[s, a, s'], or sparse rows s·A + a if that would be large. A row that may be a termination
+        is counted as the move that it names.
     visits, mean_rewards
         The number of samples of each pair [s, a], and their mean reward.
     settled, unsettled
-        How many rows of each pair have one reading, and how many have several.
+        How many samples of each pair have a known outcome, and how many do not.
     available, known
         The actions that each state has, and the rows of the end state.
     state_labels, action_labels
@@ -75,26 +58,29 @@ class Log:
     episodes
         The number of episodes, or None if the rows do not show where they start.
     notes
-        A sentence for each kind of row that has two readings, with the option that settles it.
+        A sentence for each kind of row whose outcome is not known, with what would settle it.
     doubts
-        By name, a request for each thing that a guarantee needs and the log does not show.
+        By the name of its option, a request for each thing that a guarantee still needs.
     assumptions
         By name, how the rows were read.
     """
 
-    counts: Any
-    readings: Sequence[Reading]
-    settled: IntArray
+    counts: IntArray | sp.csr_array
+    outcomes: Outcomes
+    visits: IntArray
     unsettled: IntArray
+    mean_rewards: FloatArray
     available: BoolArray
     known: BoolArray
     state_labels: Sequence[int | str]
     action_labels: Sequence[int | str]
     given_rewards: FloatArray
-    support: Any  # the possible transitions as sparse rows, if the user gave them
+    support: sp.csr_array | None  # the possible transitions, if the user gave them
     rewards_seen: tuple[float, float] | None
     initial: FloatArray
     episodes: int | None
+    starts: IntArray | None  # for each state, the episodes that start in it after another's end
+    returns: Episodes | None
     rows: int
     states_seen: int
     actions_seen: int
@@ -105,12 +91,8 @@ class Log:
     assumptions: Mapping[str, str]
 
     @property
-    def visits(self) -> IntArray:
-        return self.readings[0].visits
-
-    @property
-    def mean_rewards(self) -> FloatArray:
-        return self.readings[0].mean_rewards
+    def settled(self) -> IntArray:
+        return self.visits - self.unsettled
 
     @property
     def pairs_seen(self) -> int:
@@ -119,6 +101,11 @@ class Log:
     @property
     def has_end(self) -> bool:
         return bool(self.known.any())
+
+    @property
+    def own_states(self) -> int:
+        """The number of states without the end."""
+        return len(self.state_labels) - self.has_end
 
     @property
     def learned(self) -> BoolArray:

@@ -1,5 +1,6 @@
 """A policy in a file: a table of state and action, perhaps by step and with probabilities."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.log import Log
 from exact_ucrl.formats.models.lines import ROW_TOLERANCE
 from exact_ucrl.formats.tables.header import MissingColumnError
-from exact_ucrl.formats.tables.labels import positions_among
+from exact_ucrl.formats.tables.labels import number, positions_among
 from exact_ucrl.formats.tables.table import Table, read_table
 from exact_ucrl.formats.tables.text import Label, read_arrays
 
@@ -43,24 +44,35 @@ def _table(path: Path, column: str | None) -> Table:
             raise InputError(f"{str(error).partition('; name it')[0]}. {fix}") from None
 
 
-def _positions(table: Table, role: str, labels: list[Label]) -> IntArray:
-    """−1 for a label that the log does not show, which must then have room for one."""
-    positions = positions_among(table, role, {str(label): i for i, label in enumerate(labels)})
-    if not any(str(label).startswith("(unseen") for label in labels) or (positions < 0).all():
+def _positions(table: Table, role: str, labels: Sequence[Label]) -> tuple[IntArray, list[Label]]:
+    """Each row's position among the labels or −1, and the labels that are not among them.
+
+    Those must be few enough to be the ones that the log does not show.
+    """
+    position = {str(label): i for i, label in enumerate(labels)}
+    positions = positions_among(table, role, position)
+    unknown = [label for label in number((table, role))[1] if str(label) not in position]
+    unseen = sum(str(label).startswith("(unseen") for label in labels)
+    if (len(unknown) > unseen and "(unseen)" not in position) or (positions < 0).all():
         table.require(positions >= 0, role, f"one of the log's {role}s")
-    return positions
+    return positions, unknown
 
 
-def read_policy(path: Path, column: str | None, log: Log, horizon: int) -> FloatArray:
-    """probabilities[s, a] or [h, s, a], which are NaN where the file does not say what is done."""
+def read_policy(
+    path: Path, column: str | None, log: Log, horizon: int
+) -> tuple[FloatArray, list[Label]]:
+    """probabilities[s, a] or [h, s, a], and the file's labels that the log does not show.
+
+    The probabilities are NaN where the file does not say what is done.
+    """
     table = _array_table(path, horizon) if path.suffix.lower() == ".npy" else _table(path, column)
     chance = np.ones(len(table))
     if "probability" in table:
         chance = table.probabilities()
         table.require(np.array([chance.any()]), "probability", "a probability above 0")
         table, chance = table.select(chance > 0), chance[chance > 0]
-    state = _positions(table, "state", list(log.state_labels))
-    action = _positions(table, "action", list(log.action_labels))
+    state, unknown_states = _positions(table, "state", log.state_labels)
+    action, unknown_actions = _positions(table, "action", log.action_labels)
     step, steps = np.zeros(len(table), np.int64), 1
     if "step" in table:
         step, steps = table.whole_numbers("step", 2**53), horizon
@@ -80,4 +92,4 @@ def read_policy(path: Path, column: str | None, log: Log, horizon: int) -> Float
         problem = f"the probabilities of this state sum to {sums[step, state][row]:.10g}, not 1"
         table.fail(row, problem if "probability" in table else "this state is listed again")
     policy[sums == 0] = policy[step[action < 0], state[action < 0]] = np.nan
-    return policy if "step" in table else policy[0]
+    return policy if "step" in table else policy[0], unknown_states + unknown_actions

@@ -9,7 +9,7 @@ the whole row is, which takes one pass and no logarithm.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaln
@@ -17,7 +17,7 @@ from scipy.special import betaln
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.compiled.jit import inline, jit
 from exact_ucrl.core.log import Outcomes
-from exact_ucrl.sets.kl.dual import ROUNDING, solve_row
+from exact_ucrl.sets.kl.dual import ROUNDING, least_mean
 from exact_ucrl.sets.widths import chernoff_bounds
 
 EXACT_UP_TO = 2**24  # outcomes times steps; beyond this, a row is bounded by its mean and variance
@@ -37,20 +37,15 @@ class Rewards(NamedTuple):
 
 
 @inline
-def _reward_gap(outcomes: Outcomes, at: Any, rewards: Rewards) -> float:
+def _reward_gap(outcomes: Outcomes, at: int, rewards: Rewards) -> float:
     return min(max(rewards.most - rewards.sign * outcomes.means[at], 0.0), rewards.width)
 
 
 @inline
-def _reward_variance(outcomes: Outcomes, at: Any, rewards: Rewards, per_unit: float) -> float:
+def _reward_variance(outcomes: Outcomes, at: int, rewards: Rewards, per_unit: float) -> float:
     gap = _reward_gap(outcomes, at, rewards) * per_unit
     most = gap * (rewards.width * per_unit - gap)
     return most if rewards.pooled else min(most, (outcomes.deviations[at] * per_unit) ** 2)
-
-
-@inline
-def _entries(outcomes: Outcomes, pair: int) -> range:
-    return range(np.uintp(outcomes.starts[pair]), np.uintp(outcomes.starts[pair + 1]))
 
 
 @jit
@@ -69,36 +64,21 @@ def _by_outcomes(
     for pair in range(len(tops)):
         if radius[pair] == math.inf:
             continue
-        atoms, total = 0, 0.0
-        for at in _entries(outcomes, pair):
-            count, target = float(outcomes.counts[at]), np.uintp(outcomes.targets[at])
-            total += count
-            by_value = by_reward = variance = 0.0
-            if target < len(values):
-                by_value = max(tops[pair] - values[target], 0.0) * per_unit
-                by_reward = _reward_gap(outcomes, at, rewards) * per_unit
-                variance = _reward_variance(outcomes, at, rewards, per_unit)
-            if variance > 0:
+        weights, shortfalls, atoms = room[0], room[1], 0
+        for at in range(outcomes.starts[pair], outcomes.starts[pair + 1]):
+            count = float(outcomes.counts[at])
+            by_value = max(tops[pair] - values[outcomes.targets[at]], 0.0) * per_unit
+            by_reward = _reward_gap(outcomes, at, rewards) * per_unit
+            variance = _reward_variance(outcomes, at, rewards, per_unit)
+            if variance > 0:  # the rewards become two: the most, and one that is `far` from it
                 far = by_reward + variance / by_reward
-                room[0, atoms], room[1, atoms] = count * (1 - by_reward / far), 1 - by_value
+                weights[atoms], shortfalls[atoms] = count * (1 - by_reward / far), by_value
                 atoms, count, by_reward = atoms + 1, count * by_reward / far, far
-            room[0, atoms], room[1, atoms] = count, 1 - by_value - by_reward
+            weights[atoms], shortfalls[atoms] = count, by_value + by_reward
             atoms += 1
         if atoms:
-            row = room[0, :atoms], None, 1 / total
-            tops[pair] -= unit * (1 - solve_row(row, radius[pair], room[1], 1.0, tolerance)[0])
-
-
-@jit
-def _sum_variances(outcomes: Outcomes, rewards: Rewards, room: FloatArray) -> None:
-    """Each pair's number of rows, and their variances in units of the rewards' width."""
-    per_unit = 1 / rewards.width if rewards.width else 0.0
-    for pair in range(room.shape[1]):
-        total = variances = 0.0
-        for at in _entries(outcomes, pair):
-            total += outcomes.counts[at]
-            variances += outcomes.counts[at] * _reward_variance(outcomes, at, rewards, per_unit)
-        room[0, pair], room[1, pair] = total, variances
+            least = least_mean(weights[:atoms], shortfalls[:atoms], radius[pair], tolerance)[0]
+            tops[pair] -= unit * least
 
 
 @jit
@@ -108,71 +88,61 @@ def _by_moments(
     values: FloatArray,
     radius: FloatArray,
     unit: float,
-    room: FloatArray,
     tops: FloatArray,
 ) -> None:
-    """`room` has the two rows of `_sum_variances`, and two more to work in."""
-    per_unit, totals, variances, sums, squares = 1 / unit, room[0], room[1], room[2], room[3]
+    per_unit = 1 / unit
     for pair in range(len(tops)):
-        top, first, second = tops[pair], 0.0, 0.0
-        for at in _entries(outcomes, pair):
-            target = np.uintp(outcomes.targets[at])
-            if target < len(values):
-                gap = max(top - values[target], 0.0) + _reward_gap(outcomes, at, rewards)
-                gap *= per_unit
-                first += outcomes.counts[at] * gap
-                second += outcomes.counts[at] * gap * gap
-        sums[pair], squares[pair] = first, second
-    for pair in range(len(tops)):  # in a loop of its own, this takes several pairs at once
-        far = (squares[pair] + variances[pair] * (rewards.width * per_unit) ** 2) / sums[pair]
-        share = min(sums[pair] / totals[pair] / far, 1.0)
-        shortfall = unit * far * chernoff_bounds(share, radius[pair])[0]
-        tops[pair] -= shortfall if (squares[pair] > 0) & (radius[pair] < math.inf) else 0.0
+        total = sums = squares = 0.0
+        for at in range(outcomes.starts[pair], outcomes.starts[pair + 1]):
+            by_value = max(tops[pair] - values[outcomes.targets[at]], 0.0)
+            shortfall = (by_value + _reward_gap(outcomes, at, rewards)) * per_unit
+            variance = _reward_variance(outcomes, at, rewards, per_unit)
+            total += outcomes.counts[at]
+            sums += outcomes.counts[at] * shortfall
+            squares += outcomes.counts[at] * (shortfall * shortfall + variance)
+        if squares > 0 and radius[pair] < math.inf:
+            far = squares / sums
+            share = min(sums / total / far, 1.0)
+            tops[pair] -= unit * far * chernoff_bounds(share, radius[pair])[0]
 
 
-class Backup:
-    """The backups of these outcomes, over so many `steps`. The more work, the coarser they are."""
+def lower_tops(
+    outcomes: Outcomes,
+    rewards: Rewards,
+    values: FloatArray,
+    radius: FloatArray,
+    tops: FloatArray,
+    steps: int = 1,
+) -> None:
+    """Take from each pair's top value the least mean shortfall in its ball.
 
-    def __init__(self, outcomes: Outcomes, rewards: Rewards, steps: int) -> None:
-        self.outcomes, self.rewards = outcomes, rewards
-        work = len(outcomes.targets) * steps
-        self.by_outcomes = work <= EXACT_UP_TO
-        self.tolerance = ROUNDING if work <= _EVERY_DIGIT_UP_TO else 1e-3
-        if self.by_outcomes:
-            self.room = np.empty((2, 2 * np.diff(outcomes.starts).max()))
-        else:
-            self.room = np.empty((4, len(outcomes.starts) - 1))
-            _sum_variances(outcomes, rewards, self.room)
-
-    def lower_tops(
-        self, values: FloatArray, radius: FloatArray, unit: float, tops: FloatArray
-    ) -> None:
-        """Take from each pair's top value the least mean shortfall in its ball.
-
-        No shortfall is above `unit`. A target beyond the `values` may be no step, and has none.
-        """
-        common = self.outcomes, self.rewards, values, radius, unit
-        if self.by_outcomes:
-            _by_outcomes(*common, self.tolerance, self.room, tops)
-        else:
-            _by_moments(*common, self.room, tops)
+    `values` has an entry for each target. The more `steps` there are to do, the coarser each is.
+    """
+    unit = float(tops.max() - values.min() + rewards.width) or 1.0  # no shortfall is above it
+    work = len(outcomes.targets) * steps
+    if work > EXACT_UP_TO:
+        _by_moments(outcomes, rewards, values, radius, unit, tops)
+        return
+    room = np.empty((2, 2 * np.diff(outcomes.starts).max()))
+    tolerance = ROUNDING if work <= _EVERY_DIGIT_UP_TO else 1e-3
+    _by_outcomes(outcomes, rewards, values, radius, unit, tolerance, room, tops)
 
 
 def one_row(counts: IntArray) -> Outcomes:
     """The outcomes of a single distribution, without rewards."""
-    targets = np.flatnonzero(counts).astype(np.int32)
+    targets = np.flatnonzero(counts)
     nothing = np.zeros(len(targets))
     return Outcomes(np.array([0, len(targets)]), targets, counts[targets], nothing, nothing)
 
 
 def greatest_mean(counts: IntArray, values: FloatArray, top: float, radius: float) -> float:
     """The greatest mean in a KL ball around counted values, where no value is above `top`."""
-    backup, tops = Backup(one_row(counts), Rewards(1.0, 0.0, 0.0, False), 1), np.full(1, float(top))
-    backup.lower_tops(values, np.full(1, radius), float(top - values.min()) or 1.0, tops)
+    tops = np.full(1, float(top))
+    lower_tops(one_row(counts), Rewards(1.0, 0.0, 0.0, False), values, np.full(1, radius), tops)
     return float(tops[0])
 
 
-def _coding_cost(counts: Any, prior: float, stirling: float) -> Any:
+def _coding_cost(counts: FloatArray | IntArray, prior: float, stirling: float) -> FloatArray:
     """c·log c − c − log(Γ(c + α)/Γ(α)), by Robbins' bounds: above for `stirling` 1, below for 0."""
     counts = np.maximum(counts, 1.0)
     return np.log(counts / (2 * math.pi)) / 2 - 1 / (12 * counts + stirling) + betaln(counts, prior)

@@ -6,12 +6,14 @@ and the lower rewards gives the pessimistic policy, and a value that this policy
 """
 
 import bisect
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
 from exact_ucrl.core import validation
@@ -19,10 +21,14 @@ from exact_ucrl.core.log import Log
 from exact_ucrl.models.mdp import MDP
 from exact_ucrl.offline.confidence import chosen_preset, confidence_set
 from exact_ucrl.offline.costs import uncertainty_costs
+from exact_ucrl.offline.policy import PolicyBounds
 from exact_ucrl.offline.returns import logged_return
 from exact_ucrl.offline.rewards import RewardBounds, range_of, reward_bounds
-from exact_ucrl.offline.task import Task
+from exact_ucrl.offline.tables import by_step_and_state, draw_intervals
+from exact_ucrl.offline.task import Start, Task
 from exact_ucrl.offline.values import Side, value_bounds
+from exact_ucrl.offline.wording import down, several, standing, up
+from exact_ucrl.output.text import printable
 from exact_ucrl.planning.extended import extended_value_iteration
 from exact_ucrl.planning.recursion import Plan
 from exact_ucrl.sets.base import ConfidenceSet
@@ -31,7 +37,6 @@ from exact_ucrl.sets.presets import Preset
 from exact_ucrl.sets.widths import chernoff_divergence, l1_radius
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.figure import Figure
 
     from exact_ucrl.planning.stationary import StationaryPlan
@@ -40,7 +45,7 @@ VACUOUS_SHARE = 0.9
 _ASCENT_SECONDS = 0.1
 
 
-def _first(enough: Callable[[int], Any]) -> int:
+def _first(enough: Callable[[int], object]) -> int:
     """The least number of visits that is enough."""
     return bisect.bisect_left(range(2**62), True, lo=1, key=lambda visits: bool(enough(visits)))
 
@@ -116,7 +121,7 @@ class LogPlan:
     @property
     def share(self) -> float:
         """The width of `optimal` over that of the trivial interval."""
-        return (self.optimal[1] - self.optimal[0]) / (self.trivial[1] - self.trivial[0])
+        return self.task.share(self.optimal)
 
     @property
     def vacuous(self) -> bool:
@@ -125,11 +130,6 @@ class LogPlan:
     @cached_property
     def logged_return(self) -> tuple[float, float] | None:
         return logged_return(self.task)
-
-    def _at_start(self, values: FloatArray, sign: int) -> float:
-        task = self.task
-        ends = (task.at_start(r, values, sign, task.start_radius(r)) for r in self.log.readings)
-        return sign * max(sign * end for end in ends) + 0.0
 
     @cached_property
     def confidence(self) -> ConfidenceSet:
@@ -143,7 +143,7 @@ class LogPlan:
 
     @cached_property
     def lower(self) -> float:
-        return self._at_start(self.pessimistic.values[0], -1)
+        return self.task.at_start(self.pessimistic.values[0], -1, self.task.start_radius)
 
     @cached_property
     def optimistic(self) -> Plan:
@@ -151,7 +151,7 @@ class LogPlan:
 
     @cached_property
     def upper(self) -> float:
-        return self._at_start(self.optimistic.values[0], 1)
+        return self.task.at_start(self.optimistic.values[0], 1, self.task.start_radius)
 
     @cached_property
     def ucbvi(self) -> float | None:
@@ -232,17 +232,63 @@ class LogPlan:
 
         return _first(lambda visits: share(visits) <= 0.1)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """A row for each step and state, with its bounds and both policies' actions."""
-        from exact_ucrl.offline.tables import plan_frame
+        actions = np.array(self.log.action_labels, object)
+        return by_step_and_state(
+            self.task,
+            lower=self.pessimistic.values,
+            upper=self.optimistic.values,
+            pessimistic_action=actions[self.pessimistic.policy],
+            optimistic_action=actions[self.optimistic.policy],
+            optimal_lower=self.optimal_values[0],
+            optimal_upper=self.optimal_values[1],
+        )
 
-        return plan_frame(self)
+    def plot(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        kind: str = "intervals",
+        *,
+        policies: Mapping[str, PolicyBounds] | None = None,
+    ) -> "Figure":
+        """Draw the main states' intervals on v*, beside those of named `policies`, to `path`."""
+        intervals = {"the best policy, v*": self.optimal_values}
+        for name, bounds in (policies or {}).items():
+            intervals[name] = bounds.lower_values, bounds.upper_values
+        return draw_intervals(self.task, intervals, path, kind)
 
-    def plot(self) -> "Figure":
-        """The intervals on v* of the main states at the first step."""
-        from exact_ucrl.offline.tables import draw_plan
+    def _why_wide(self) -> list[str]:
+        if self.rewards.source == "none":
+            return ["Without rewards, no number of rows narrows it."]
+        if self.share <= 0.1:
+            return []
+        low, high = (self.start @ end[0] for end in self.optimal_values)
+        of_start = 1 - self.task.share((low, high)) / self.share
+        if of_start > 0.3:
+            return [
+                f"{of_start:.0%} of its width is there because the start is known only from "
+                f"{several(self.log.episodes or 0, 'episode')}; --start removes that."
+            ]
+        if (untried := self.pairs - self.log.pairs_seen) > 0:
+            return [
+                f"The log never tries {untried:,} of the {self.pairs:,} state-action pairs, "
+                "and those may be as good or as bad as the range allows."
+            ]
+        return []
 
-        return draw_plan(self)
+    def summary(self) -> list[str]:
+        """Lines of text: what v* is, its interval, whether that is a guarantee, and its width."""
+        subject = "The interval is vacuous: it" if self.vacuous else "The interval"
+        steps, (low, high) = several(self.horizon, "step"), self.trivial
+        return [
+            f"v* is the expected total reward of the best policy over {steps}.",
+            f"{down(self.optimal[0])} ≤ v* ≤ {up(self.optimal[1])}",
+            *standing(self.task),
+            f"{subject} is {self.share:.1%} as wide as [{low:.6g}, {high:.6g}], "
+            "which needs no data.",
+            *self._why_wide(),
+        ]
 
     def __repr__(self) -> str:
         low, high = self.optimal
@@ -252,15 +298,16 @@ class LogPlan:
         )
 
     def __str__(self) -> str:
-        from exact_ucrl.offline.report import describe_plan
+        lines = [*self.summary(), f"The pessimistic policy earns at least {down(self.lower)}."]
+        return "\n".join(map(printable, lines))
 
-        return describe_plan(self)
 
-
-def estimated_model(log: Log, horizon: int, delta: float, reward_range: Any) -> tuple[MDP, float]:
+def estimated_model(
+    log: Log, horizon: int, delta: float, reward_range: tuple[float, float] | None
+) -> tuple[MDP, float]:
     """The estimate with the upper rewards, and what is left of `delta` for the transitions."""
     delta = validation.failure_probability(delta)
-    rewards = reward_bounds(log, range_of(log, reward_range), delta, log.readings)
+    rewards = reward_bounds(log, range_of(log, reward_range), delta)
     model = MDP(
         L1Set.from_counts(log.counts, delta, available=log.available, known=log.known).estimate,
         rewards.upper,
@@ -290,10 +337,9 @@ def plan_from_log(
     delta: float = 0.05,
     *,
     reward_range: tuple[float, float] | None = None,
-    start: Any = None,
+    start: Start = None,
     confidence: str | None = None,
     time_limit: float | None = None,
-    kind: str | None = None,
 ) -> LogPlan:
     """Bound the optimal value from a log, and find a policy with a sure value.
 
@@ -315,9 +361,7 @@ def plan_from_log(
         ``"chernoff"``, ``"kl"``, or ``"support"`` for a log that was loaded with one. The interval
         `optimal` does not depend on it.
     time_limit
-        The seconds for closing UCRL's bracket, `ucrl`.
-    kind
-        The earlier name of `confidence`.
+        The seconds for closing UCRL's bracket, `ucrl`. By default there is no search.
 
     Examples
     --------
@@ -329,8 +373,8 @@ def plan_from_log(
     (True, [3.99, 4.0])
     """
     task = Task.checked(log, horizon, delta, reward_range, start)
-    preset = chosen_preset(log, confidence or kind)
-    rewards = reward_bounds(log, task.reward_range, task.model_delta, log.readings)
+    preset = chosen_preset(log, confidence)
+    rewards = reward_bounds(log, task.reward_range, task.model_delta)
     plan = LogPlan(task, value_bounds(task), preset, rewards, time_limit)
     if time_limit is not None:
         _ = plan.ucrl  # a search that was asked for runs now, and refuses a bad limit now

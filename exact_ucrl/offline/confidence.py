@@ -1,10 +1,11 @@
-"""The confidence set that holds a log's true model, under each of its readings."""
+"""The confidence set that holds a log's true model, whatever the outcomes that it leaves open."""
 
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.log import Log
@@ -14,7 +15,7 @@ from exact_ucrl.sets.presets import Preset, preset_of
 from exact_ucrl.sets.widths import l1_radius
 
 
-def chosen_preset(log: Log, confidence: Any) -> Preset:
+def chosen_preset(log: Log, confidence: str | None) -> Preset:
     preset = preset_of(confidence or ("l1" if log.support is None else "support"))
     if preset.needs_support != (log.support is not None):
         raise InputError(
@@ -23,13 +24,13 @@ def chosen_preset(log: Log, confidence: Any) -> Preset:
     return preset
 
 
-def _allowed(log: Log) -> Any:
+def _allowed(log: Log, support: sp.csr_array) -> FloatArray | sp.csr_array:
     """A pair that the support does not list may lead anywhere, and any pair may end an episode."""
-    pairs, states = log.support.shape
-    unlisted = np.diff(log.support.indptr) == 0
+    pairs, states = support.shape
+    unlisted = np.diff(support.indptr) == 0
     size = 100 * states * int(unlisted.sum())
     validation.require_memory(size, "the pairs that the support leaves out")
-    allowed = log.support + sp.csr_array(unlisted[:, None]) @ sp.csr_array(np.ones((1, states)))
+    allowed = support + sp.csr_array(unlisted[:, None]) @ sp.csr_array(np.ones((1, states)))
     if log.has_end:
         last = np.arange(pairs), np.full(pairs, states - 1)
         allowed += sp.csr_array((np.ones(pairs), last), shape=allowed.shape)
@@ -53,5 +54,5 @@ def confidence_set(log: Log, preset: Preset, delta: float) -> ConfidenceSet:
     if unsettled.any():
         kept = (unsettled == 0).reshape(*counts.shape[:-1], 1)
         counts = sp.csr_array(counts * kept) if sp.issparse(counts) else counts * kept
-    support = _allowed(log) if preset.needs_support else None
+    support = None if log.support is None else _allowed(log, log.support)
     return preset.from_counts(counts, delta, support=support, **marks)

@@ -10,48 +10,22 @@ w_h, each weighted by the chance that these actions lead to it at step h under P
 the width or more.
 """
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse as sp
 
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
-from exact_ucrl.compiled.jit import jit
 from exact_ucrl.core.log import Log
-
-
-@jit
-def _walk(rows: Any, ends: Any, policy: IntArray, room: FloatArray, costs: FloatArray) -> None:
-    """room[0] holds the start distribution."""
-    (starts, successors, counts, visits), (lower, upper) = rows, ends
-    states, actions = costs.shape
-    now, later, width = room[0], room[1], room[2]
-    for h in range(len(policy)):
-        for state in range(states):
-            width[state] = upper[h + 1, state] - lower[h + 1, state]
-        for state in range(states):
-            reached, now[state] = now[state], 0.0
-            if reached == 0:
-                continue
-            action = policy[h, state]
-            pair = state * actions + action
-            share, passed_on = reached / max(visits[pair], 1), 0.0
-            for at in range(np.uintp(starts[pair]), np.uintp(starts[pair + 1])):
-                target, chance = np.uintp(successors[at]), share * counts[at]
-                passed_on += chance * width[target]
-                later[target] += chance
-            own = upper[h, state] - lower[h, state]
-            costs[state, action] += max(reached * own - passed_on, 0.0)
-        now, later = later, now
 
 
 def uncertainty_costs(
     log: Log, ends: tuple[FloatArray, FloatArray], policy: IntArray, start: FloatArray
 ) -> FloatArray:
     """cost[s, a], in units of value, from the lower and upper values and the latter's policy."""
-    counts = sp.csr_array(log.counts.reshape(-1, len(start)))
-    successors = counts.indices.astype(np.int32, copy=False)
-    rows = counts.indptr.astype(np.int64), successors, counts.data, log.visits.ravel()
-    costs = np.zeros(log.visits.shape)
-    _walk(rows, ends, policy, np.pad([start], ((0, 2), (0, 0))), costs)
-    return costs
+    counts, (states, actions) = sp.csr_array(log.counts.reshape(-1, len(start))), log.visits.shape
+    widths, reached, costs = ends[1] - ends[0], start, np.zeros(states * actions)
+    for h, chosen in enumerate(policy):
+        pairs = np.arange(states) * actions + chosen
+        rows, visits = counts[pairs], np.maximum(log.visits.flat[pairs], 1)
+        costs[pairs] += reached * np.maximum(widths[h] - rows @ widths[h + 1] / visits, 0)
+        reached = (reached / visits) @ rows
+    return costs.reshape(states, actions)

@@ -1,20 +1,25 @@
 """An interval on the value of the user's own policy, from a log."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.log import Log
-from exact_ucrl.offline.task import Task, index_of
+from exact_ucrl.offline.tables import by_step_and_state, draw_intervals
+from exact_ucrl.offline.task import Start, Task, index_of
 from exact_ucrl.offline.values import value_bounds
+from exact_ucrl.offline.wording import down, not_given_in, several, standing, up
+from exact_ucrl.output.text import printable
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.figure import Figure
 
 
@@ -51,17 +56,14 @@ class PolicyBounds:
     def guaranteed(self) -> bool:
         return not self.doubts
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """A row for each step and state, with its interval."""
-        from exact_ucrl.offline.tables import by_step_and_state
-
         return by_step_and_state(self.task, lower=self.lower_values, upper=self.upper_values)
 
-    def plot(self) -> "Figure":
-        """The intervals of the main states at the first step."""
-        from exact_ucrl.offline.tables import draw_intervals
-
-        return draw_intervals(self.task, {"the policy": (self.lower_values, self.upper_values)})
+    def plot(self, path: str | os.PathLike[str] | None = None, kind: str = "intervals") -> "Figure":
+        """Draw the intervals of the main states at the first step, and save that to `path`."""
+        intervals = {"the policy": (self.lower_values, self.upper_values)}
+        return draw_intervals(self.task, intervals, path, kind)
 
     def __repr__(self) -> str:
         return (
@@ -70,16 +72,23 @@ class PolicyBounds:
         )
 
     def __str__(self) -> str:
-        from exact_ucrl.offline.report import describe_policy
-
-        return describe_policy(self)
+        lines = [
+            f"Over {several(self.task.horizon, 'step')}, the policy's expected total reward is "
+            f"between {down(self.lower)} and {up(self.upper)}.",
+            *standing(self.task),
+        ]
+        if self.independent:
+            lines.append("This takes the policy to have been fixed before the log was seen.")
+        if self.open_states:
+            lines.append(f"The policy {not_given_in(self.open_states)}.")
+        return "\n".join(map(printable, lines))
 
 
 def _padded(task: Task, table: FloatArray, name: str, shape: tuple[int, ...]) -> FloatArray:
     """[h, s, a] from [s, a] or [h, s, a], which may stop before the unseen state and the end."""
     log = task.log
     states, actions = log.available.shape
-    own = states - log.has_end
+    own = log.own_states
     sizes = {states, own, own - ("states" in log.doubts)}
     steps = table.shape[:-2]
     if steps not in ((), (task.horizon,)) or table.ndim < 2 or table.shape[-2] not in sizes:
@@ -105,7 +114,7 @@ def _padded(task: Task, table: FloatArray, name: str, shape: tuple[int, ...]) ->
     return padded
 
 
-def _from_actions(task: Task, policy: Any) -> FloatArray:
+def _from_actions(task: Task, policy: ArrayLike | Mapping[Any, Any]) -> FloatArray:
     log, actions = task.log, task.log.available.shape[1]
     if isinstance(policy, Mapping):
         states = index_of(log.state_labels, policy, "a state of the policy", "states")
@@ -119,7 +128,7 @@ def _from_actions(task: Task, policy: Any) -> FloatArray:
     return _padded(task, np.equal.outer(given, np.arange(actions)), "policy", given.shape)
 
 
-def _from_probabilities(task: Task, probabilities: Any) -> FloatArray:
+def _from_probabilities(task: Task, probabilities: ArrayLike) -> FloatArray:
     given = validation.numeric(probabilities, "probabilities").astype(np.float64)
     table = _padded(task, given, "probabilities", given.shape)
     not_given = np.isnan(given).all(axis=-1, keepdims=True)
@@ -134,12 +143,12 @@ def _from_probabilities(task: Task, probabilities: Any) -> FloatArray:
 def policy_bounds(
     log: Log,
     horizon: int,
-    policy: Any = None,
+    policy: ArrayLike | Mapping[Any, Any] | None = None,
     *,
-    probabilities: Any = None,
+    probabilities: ArrayLike | None = None,
     delta: float = 0.05,
     reward_range: tuple[float, float] | None = None,
-    start: Any = None,
+    start: Start = None,
     independent: bool = False,
 ) -> PolicyBounds:
     """Bound the value of a given policy from a log.
@@ -175,12 +184,12 @@ def policy_bounds(
     True
     """
     task = Task.checked(log, horizon, delta, reward_range, start)
-    if (policy is None) == (probabilities is None):
-        raise InputError("give either policy or probabilities")
-    if policy is None:
+    if policy is None and probabilities is not None:
         table = _from_probabilities(task, probabilities)
-    else:
+    elif policy is not None and probabilities is None:
         table = _from_actions(task, policy)
+    else:
+        raise InputError("give either policy or probabilities")
     not_given = (np.isnan(table[..., 0]) & log.learned.any(axis=1)).reshape(-1, len(task.start))
     by_step = np.broadcast_to(table, (task.horizon, *log.available.shape))
     lower, upper = value_bounds(task, by_step, bool(independent))

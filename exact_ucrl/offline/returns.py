@@ -13,10 +13,8 @@ def _returns(episodes: Episodes, horizon: int) -> tuple[FloatArray, FloatArray]:
     """What each episode earned within the horizon, and the steps that it was cut short by."""
     lengths = np.minimum(episodes.lengths, horizon)
     edges = np.column_stack([episodes.firsts, episodes.firsts + lengths]).ravel()
-    earned = np.add.reduceat(
-        episodes.rewards, edges[: -1 if edges[-1] == len(episodes.rewards) else None]
-    )
-    return earned[::2], np.where(episodes.terminated, 0.0, horizon - lengths)
+    earned = np.add.reduceat(np.append(episodes.rewards, 0), edges)[::2]
+    return earned, np.where(episodes.terminated, 0.0, horizon - lengths)
 
 
 def logged_return(task: Task) -> tuple[float, float] | None:
@@ -25,15 +23,15 @@ def logged_return(task: Task) -> tuple[float, float] | None:
     An episode that was cut short stays in, since leaving it out would favour those that end early.
     The steps that it lacks may pay anything.
     """
-    ends = []
-    for reading in task.log.readings:
-        if reading.episodes is None:
-            return None
-        earned, lacking = _returns(reading.episodes, task.horizon)
-        counts = np.ones(len(earned), np.int64)
-        radius = float(kl_value_radius(len(earned), 1, 1, 1, task.delta))
-        for sign, reward, top in zip((-1, 1), task.reward_range, task.trivial, strict=True):
-            values = sign * earned + lacking * max(sign * reward, 0)
-            mean = sign * greatest_mean(counts, values, sign * top, radius)
-            ends.append(task.rounded_out(mean, sign))
-    return min(ends), max(ends)
+    if task.log.returns is None:
+        return None
+    earned, lacking = _returns(task.log.returns, task.horizon)
+    counts = np.ones(len(earned), np.int64)
+    radius = float(kl_value_radius(len(earned), 1, 1, 1, task.delta))
+
+    def end(sign: int, reward: float, top: float) -> float:
+        values = sign * earned + lacking * max(sign * reward, 0)
+        return task.rounded_out(sign * greatest_mean(counts, values, sign * top, radius), sign)
+
+    (least, most), (low, high) = task.reward_range, task.trivial
+    return end(-1, least, low), end(1, most, high)

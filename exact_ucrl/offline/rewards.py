@@ -1,14 +1,12 @@
 """What a log, or the user's table, says about each pair's mean reward."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray
+from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.core import validation
-from exact_ucrl.core.log import Log, Reading
+from exact_ucrl.core.log import Log
 from exact_ucrl.sets.widths import chernoff_bounds, chernoff_divergence
 
 
@@ -28,7 +26,7 @@ class RewardBounds:
     span: tuple[float, float]
 
 
-def range_of(log: Log, reward_range: Any) -> tuple[float, float]:
+def range_of(log: Log, reward_range: tuple[float, float] | None) -> tuple[float, float]:
     """The user's range, if it holds every reward, or else the least that holds them and [0, 1]."""
     seen = np.r_[log.given_rewards[~np.isnan(log.given_rewards)], log.rewards_seen or []]
     if not len(seen):
@@ -37,28 +35,8 @@ def range_of(log: Log, reward_range: Any) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _chernoff(
-    reading: Reading, visited: BoolArray, reward_range: tuple[float, float], delta: float
-) -> tuple[FloatArray, FloatArray]:
-    """Bounds in units of the range. A row that may be a reset pays the least, or the most."""
-    (low, high), visits = reward_range, reading.visits[visited]
-    divergence = chernoff_divergence(visits, visited.size, delta)
-    means, strays = reading.mean_rewards[visited], reading.strays[visited] / visits
-
-    def bounds(paid: float) -> Any:
-        shares = (means + strays * paid - low) / (high - low)
-        return chernoff_bounds(np.clip(shares, 0, 1), divergence)
-
-    return (bounds(low)[0], bounds(high)[1]) if strays.any() else bounds(0.0)
-
-
-def reward_bounds(
-    log: Log, reward_range: tuple[float, float], delta: float, readings: Sequence[Reading]
-) -> RewardBounds:
-    """Bounds on each reward that hold under all these readings, for half of `delta`.
-
-    With no readings, nothing is estimated.
-    """
+def reward_bounds(log: Log, reward_range: tuple[float, float], delta: float | None) -> RewardBounds:
+    """Bounds on each reward, for half of `delta`. With no `delta`, nothing is estimated."""
     low, high = reward_range
     lower, upper = (np.full(log.available.shape, end) for end in reward_range)
     if not log.marks_ends:  # a state that is never left may be one where nothing more is earned
@@ -72,13 +50,12 @@ def reward_bounds(
     if given.any():
         source = "table"
         lower[given] = upper[given] = log.given_rewards[given]
-    elif log.rewards_seen is not None and readings:
-        source, spent = "log", delta / 2
-        visited = np.logical_and.reduce([reading.visits > 0 for reading in readings])
-        ends = [_chernoff(reading, visited, reward_range, spent) for reading in readings]
-        lowers, uppers = zip(*ends, strict=True)
-        lower[visited] = low + (high - low) * np.min(lowers, axis=0)
-        upper[visited] = low + (high - low) * np.max(uppers, axis=0)
+    elif log.rewards_seen is not None and delta is not None:
+        source, spent, visited = "log", delta / 2, log.visits > 0
+        divergence = chernoff_divergence(log.visits[visited], visited.size, spent)
+        shares = np.clip((log.mean_rewards[visited] - low) / (high - low), 0, 1)
+        least, most = chernoff_bounds(shares, divergence)
+        lower[visited], upper[visited] = low + (high - low) * least, low + (high - low) * most
     lower[log.known] = upper[log.known] = 0
     np.clip(lower, *span, out=lower)  # against rounding
     np.clip(upper, *span, out=upper)

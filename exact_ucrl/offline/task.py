@@ -1,22 +1,26 @@
 """What is asked of a log: a horizon, a start and a range of rewards, checked once."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.core.log import Log, Reading
+from exact_ucrl.core.log import Log
 from exact_ucrl.offline import backup
 from exact_ucrl.offline.rewards import range_of
+
+Start: TypeAlias = Hashable | Iterable[Hashable] | Mapping[Any, float] | None
 
 _START_SHARE = 0.1  # of δ, for a ball that holds the true start distribution
 
 
-def index_of(labels: Any, wanted: Any, what: str, kind: str) -> list[int]:
+def index_of(
+    labels: Sequence[int | str], wanted: Iterable[object], what: str, kind: str
+) -> list[int]:
     """The position of each wanted label, which is matched by its text."""
     position = {str(label): i for i, label in enumerate(labels)}
     found = []
@@ -24,7 +28,7 @@ def index_of(labels: Any, wanted: Any, what: str, kind: str) -> list[int]:
         if isinstance(label, tuple):
             label = tuple(np.asarray(part).tolist() for part in label)
         if str(label) not in position:
-            some = ", ".join(list(position)[:5]) + ", …" * (len(position) > 5)
+            some = ", ".join(list(position)[:5]) + (", …" if len(position) > 5 else "")
             raise InputError(f"{what} is {str(label)!r}, not one of the log's {kind} ({some})")
         found.append(position[str(label)])
     return found
@@ -37,9 +41,9 @@ def _start_of(log: Log, start: Any) -> FloatArray:
         chances = validation.start_distribution(list(start.values()), len(start))
         positions = index_of(log.state_labels, start, "start", "states")
         return np.bincount(positions, chances, states).astype(np.float64)
-    compound = any(
-        str(label).startswith("(") and "," in str(label) for label in log.state_labels[:1]
-    )
+    # Where the labels are tuples, a flat tuple is one of them.
+    first = str(log.state_labels[0])
+    compound = first.startswith("(") and "," in first
     single = not np.iterable(start) or isinstance(start, str)
     if isinstance(start, tuple) and compound and not any(isinstance(x, tuple) for x in start):
         single = True
@@ -63,7 +67,14 @@ class Task:
     start_given: bool
 
     @classmethod
-    def checked(cls, log: Log, horizon: int, delta: float, reward_range: Any, start: Any) -> "Task":
+    def checked(
+        cls,
+        log: Log,
+        horizon: int,
+        delta: float,
+        reward_range: tuple[float, float] | None,
+        start: Start,
+    ) -> Self:
         if not isinstance(log, Log):
             raise InputError(f"expected what load_counts returns, not {type(log).__name__}")
         delta, horizon = validation.failure_probability(delta), validation.whole(horizon, "horizon")
@@ -81,7 +92,7 @@ class Task:
     @property
     def model_delta(self) -> float:
         """What is left for a set that holds the true model, once the start is paid for."""
-        return self.delta * (1 - _START_SHARE * self.sampled_start)
+        return self.delta * (1 - _START_SHARE) if self.sampled_start else self.delta
 
     @property
     def trivial(self) -> tuple[float, float]:
@@ -103,19 +114,24 @@ class Task:
             doubts["start"] = "give the start (--start): the log does not show where episodes begin"
         return doubts
 
-    def start_radius(self, reading: Reading) -> float:
+    @property
+    def start_radius(self) -> float:
         """The radius of a KL ball that holds the true start distribution."""
-        if not self.sampled_start or reading.starts is None:
+        if self.start_given or self.log.starts is None:
             return 0.0
-        row, delta = backup.one_row(reading.starts), self.delta * _START_SHARE
+        row, delta = backup.one_row(self.log.starts), self.delta * _START_SHARE
         return float(backup.row_radius(row, len(self.start), 1, delta)[0])
 
-    def at_start(self, reading: Reading, values: FloatArray, sign: int, radius: float) -> float:
+    def at_start(self, values: FloatArray, sign: int, radius: float) -> float:
         """The mean of `values` at the start, or at a sampled start its end on the side `sign`."""
-        if not self.sampled_start or reading.starts is None:
+        if self.start_given or self.log.starts is None:
             return float(self.start @ values)
-        top = (sign * values[: len(values) - self.log.has_end]).max()
-        return sign * backup.greatest_mean(reading.starts, sign * values, top, radius)
+        top = (sign * values[: self.log.own_states]).max()
+        return sign * backup.greatest_mean(self.log.starts, sign * values, top, radius) + 0.0
+
+    def share(self, interval: tuple[float, float]) -> float:
+        """The width of an interval over that of the trivial one."""
+        return (interval[1] - interval[0]) / (self.trivial[1] - self.trivial[0])
 
     def rounded_out(self, end: float, sign: int) -> float:
         """Move an end outwards by more than the rounding of its recursion."""

@@ -110,6 +110,25 @@ def test_a_mistake_in_a_policy_is_named(cli, machine, tmp_path, text, message):
     assert result.status == 2 and message in result.err
 
 
+def test_a_misspelt_label_of_a_policy_is_named(cli, machine, tmp_path):
+    (tmp_path / "pi.csv").write_text("state,action\nnew,run\nwron,repair\nwron2,repair")
+    command = *machine, "--policy", tmp_path / "pi.csv"
+    assert "2 labels that the log does not show: 'wron', 'wron2'" in cli(*command).out
+    (policy,) = json.loads(cli(*command, "--json").out)["policies"]
+    assert policy["unknown_labels"] == ["wron", "wron2"]
+    assert "line 3: column 'state' is 'wron'" in cli(*command, "--states", 3).err
+
+
+def test_what_is_open_is_asked_for_by_its_option(cli, tmp_path):
+    (path := tmp_path / "log.csv").write_text("s,a,r,done\n" + "0,0,0,0\n1,0,1,1\n" * 50)
+    command = ["plan", path, "--states", 2, "--actions", 1, "--reward-range", 0, 1]
+    for option in ["--resets", "plain"], ["--in-order"], ["--envs", 1]:
+        assert option[0] in cli(*command).out.partition("To get one:")[2].partition("Assumed")[0]
+        command += option
+    out = cli(*command).out
+    assert "Guaranteed" in out and "drop_duplicates()" in out and "unfinished episodes" in out
+
+
 def test_an_array_is_a_policy_by_the_ids(cli, tmp_path):
     (tmp_path / "log.csv").write_text("s,a,sp,r,count\n0,0,0,0,9000\n0,1,0,1,9000")
     for array, value in ([1], 2), ([[1], [0]], 1), ([[0.75, 0.25]], 0.5):

@@ -66,10 +66,11 @@ def test_a_sparse_model_is_saved_with_all_its_fields(tmp_path):
         ),
         ({"transitions": [[0, 1], [2, 2], [1, 0]], "rewards": R[:, :2]}, "table of next states"),
         ({"P": P.swapaxes(1, 2), "R": R}, "it has with axes=s,n,a"),
-        ({"P": P, "R": R, "mu0": P[0, 0]}, "'mu0' may be the start"),
-        ({"P": P, "R": R, "terminated": P > 0.5}, "may mark where episodes end"),
+        ({"P": P, "R": R, "mu0": P[0, 0]}, "'mu0' may change the model.*initial=mu0"),
+        ({"P": P, "R": R, "terminated": P > 0.5}, "'terminated' may change the model"),
+        ({"P": P, "R": R, "v_term": [0, 0, 5], "discount": 0.9}, "FILE.npz:v_term=,discount="),
         ({"P": P, "R": np.full((3, 3), -np.inf)}, "allows no action"),
-        ({"transitions": P, "rewards": R, "format_version": 3}, "version '3'"),
+        ({"transitions": P, "rewards": R, "format_version": 4}, "version '4'"),
         (
             {
                 "rewards": [[0.0]],
@@ -118,6 +119,12 @@ def test_arrays_may_have_other_names(tmp_path):
     assert eu.load_mdp(path, columns={"transitions": "T", "d0": ""}).initial == 0
     with pytest.raises(eu.InputError, match="no array 'Q'"):
         eu.load_mdp(f"{path}:transitions=Q")
+
+
+def test_terminal_values_may_have_another_name(tmp_path):
+    np.savez(path := tmp_path / "m.npz", P=P, R=R, v_term=[0, 0, 5], discount=1.0, author="me")
+    mdp = eu.load_mdp(f"{path}:terminal_values=v_term,discount=")
+    assert mdp.terminal_values.tolist() == [0, 0, 5]
 
 
 def test_arrays_are_staged_only_on_request(tmp_path):

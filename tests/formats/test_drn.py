@@ -39,7 +39,7 @@ def test_a_step_earns_the_reward_of_its_state_and_its_action(tmp_path, structure
     mdp = eu.load_mdp(write(tmp_path), reward_structure=structure)
     assert mdp.rewards[mdp.available].tolist() == rewards
     assert mdp.transitions[mdp.available].tolist() == [[1, 0], [0.25, 0.75], [0, 1]]
-    assert mdp.initial == 1
+    assert mdp.initial == 1 and mdp.marked["at home"].tolist() == [0]
 
 
 def test_intervals_and_their_point_rewards_are_read(tmp_path):

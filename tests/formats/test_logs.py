@@ -105,16 +105,23 @@ def test_a_rollout_buffer_has_a_column_for_each_environment():
     }
 
 
-@pytest.mark.parametrize("name", ["visits", "n", "count"])
-@pytest.mark.parametrize("by", [None, "state"])
-def test_a_running_number_is_not_taken_for_weights(name, by):
-    draws = np.random.default_rng(0).random((40, 2))
-    frame = pd.DataFrame({"state": draws[:, 0] < 0.5, "a": 0, "next_s": True, "r": draws[:, 1]})
-    frame[name] = 1 + (frame.groupby(by).cumcount() if by else frame.index)
-    with pytest.raises(eu.InputError, match=f"counts up.*--column count={name}"):
-        eu.load_counts(frame)
-    assert eu.load_counts(frame, columns={"count": ""}).visits.sum() == 40
-    assert name in eu.load_counts(frame, columns={"count": name}).assumptions["counts"]
+@pytest.mark.parametrize("name", ["visits", "n", "weight", "frequency"])
+def test_only_count_or_a_named_column_is_a_count(name):
+    rows = {"state": [0, 1], "a": [0, 0], "next_s": [0, 0], name: [7, 3]}
+    assert eu.load_counts(rows).visits.sum() == 2
+    assert "--column count=NAME" in eu.load_counts(rows).doubts["ends"]
+    named = eu.load_counts(rows, columns={"count": name})
+    assert named.visits.sum() == 10 and name in named.assumptions["counts"]
+
+
+def test_counts_and_rewards_are_added_up_by_outcome():
+    drawn = np.random.default_rng(0).integers(6, size=(2000, 5))
+    frame = pd.DataFrame(drawn, columns=["state", "action", "next_state", "reward", "count"])
+    log = eu.load_counts(frame, states=6)
+    counts, paid = np.zeros((6, 6, 6), int), np.zeros((6, 6))
+    np.add.at(counts, tuple(drawn.T[:3]), drawn[:, 4])
+    np.add.at(paid, tuple(drawn.T[:2]), drawn[:, 3] * drawn[:, 4])
+    assert (log.counts == counts).all() and np.allclose(log.mean_rewards * log.visits, paid)
 
 
 def test_each_state_may_have_its_own_actions(load):
@@ -134,9 +141,10 @@ def test_the_user_can_say_what_done_means(load):
     assert moves(load(text, columns={"truncated": "done"})) == {(0, 0, 0): 1}
 
 
-def test_interleaved_episodes_show_their_starts(load):
-    log = load("episode,state,action,next_state a,0,0,1 b,2,0,3 a,1,0,1 b,3,0,3")
-    assert log.episodes == 2 and log.initial.tolist() == [0.5, 0, 0.5, 0, 0, 0]
+def test_interleaved_episodes_show_their_starts_once_their_environments_are_known(load):
+    text = "episode,state,action,next_state a,0,0,1 b,2,0,3 a,1,0,1 b,3,0,3 c,0,0,1 d,2,0,3"
+    assert load(text).episodes is None
+    assert load(text, envs=2).initial.tolist() == [0.5, 0, 0.5, 0, 0, 0]
 
 
 def test_shuffled_rows_start_at_the_first_row(load):
@@ -169,10 +177,25 @@ def test_a_large_log_is_sparse():
         ("state,action,next_state 0,0,1 NaN,0,1", {}, "line 3"),
         ("state,action,next_state,probability 0,0,1,0.5 0,0,0,0.5", {}, "a model, not a log"),
         ("state,action,next_state,done 0,0,,0 1,0,1,1", {}, "line 2: .*no episode ends here"),
-        ("state,action,next_state,visits 0,0,1,7 0,0,1,3", {}, "line 3: .*listed again"),
         ("s,a,sp,done 0,0,1,0 1,0,1,1", {"step_limit": 1}, "line 3: .*past the step limit"),
-        ("s,a,sp,done 0,0,1,0 0,0,1,0 0,0,1,1", {"step_limit": 5}, "do not follow on"),
-        ("s,a,sp,done" + " 0,0,1,1" * 40, {"resets": "next-step"}, "line 2: with next-step"),
+        ("s,a,sp,done 0,0,1,0 0,0,1,0 0,0,1,1", {"in_order": True}, "line 3: .*--in-order needs"),
+        ("s,a,sp,done" + " 0,0,1,0" * 3, {"envs": 2}, "line 4: .*--envs 2 needs"),
+        ("s,a,sp,done 0,0,1,0 0,0,1,1", {"resets": "same-step"}, "line 3: .*same-step needs"),
+        ("s,a,sp,done 0,0,1,1 0,0,1,1", {"resets": "next-step"}, "line 3: with next-step"),
+        ("s,a,sp,done 0,0,1,1 0,0,1,1", {"resets": "same-step"}, "line 3: with same-step"),
+        ("s,a,sp,r,done 0,0,1,1,1 1,0,0,1,0", {"resets": "next-step"}, "line 3: .*pays 0"),
+        ("s,a,sp,r,done 0,0,1,1,1 1,0,0,0,1", {"resets": "next-step"}, "line 3: .*no flag"),
+        ("s,a,done,ep 0,0,1,0 1,0,0,0", {"in_order": True}, "line 3: .*the flagged end"),
+        ("s,a,step 0,0,0 1,0,1 1,0,3", {"in_order": True}, "line 4: the step before .* missing"),
+        ("s,a,sp,step 0,0,1,0.5", {}, "line 2: .*--column step= ignores it"),
+        ("s,a,sp,env 0,0,1,x 0,0,1,y", {"envs": 1}, "line 3: .*as --envs says"),
+        ("s,a,sp,done 0,0,1,0 1,0,1,1", {"ends": "none"}, "line 3: .*as --ends none says"),
+        ("s,a,sp,terminal 0,0,1,1", {"ends": "truncated"}, "line 2: .*as --ends truncated says"),
+        ("s,a,sp 0,0,1", {"ends": "terminated"}, "needs a column `done` or `episode`"),
+        ("s,a,sp 0,0,1", {"ends": "none", "step_limit": 3}, "no reset and no limit"),
+        ("s,a,sp,count 0,0,1,5", {"resets": "next-step"}, "has no order"),
+        ("s,a,sp 0,0,1", {"led_into": True}, "--led-into does not apply"),
+        ("s,a,sp 0,0,1", {"in_order": "no"}, "not True or False"),
         ("state,action,next_state 0,0,1", {"resets": "auto"}, "not one of plain"),
         ("state,action,reward 0,0,1", {}, "no next_state column"),
         ("state,action,next_state 0,0,1", {"states": 1}, "the data has 2"),
@@ -194,8 +217,6 @@ def with_actions(*actions, **options):
 @pytest.mark.parametrize(
     ("actions", "message"),
     [
-        (("go", "Go"), "row 1: 'Go' and 'go' may be one label"),
-        (("go_left", "go_left."), "may be one label"),
         (("X  ", " X "), "row 1: .*only in their outer blanks"),
         (("s1", "S1", "s2"), "has 3 .*; 'S1' and 's1' look alike"),
     ],
@@ -205,12 +226,8 @@ def test_labels_that_may_be_one_are_named(actions, message):
         with_actions(*actions, actions=2)
 
 
-@pytest.mark.parametrize(
-    ("actions", "count", "said"),
-    [(("aa", "Aa"), 2, "taken as two labels"), (("go", " go"), 1, "taken as one label")],
-)
-def test_a_guarantee_says_which_labels_it_kept_apart_or_joined(actions, count, said):
-    log = with_actions(*actions, actions=2)
-    assert log.actions_seen == count
-    assert said in str(eu.plan_from_log(log, 2, reward_range=(0, 1), start=0))
+def test_labels_are_exact_and_a_guarantee_names_those_that_look_alike():
+    log = with_actions("go", " go", "Go", actions=2)
+    assert list(log.action_labels) == ["go", "Go"]
+    assert "taken as two labels" in str(eu.plan_from_log(log, 2, reward_range=(0, 1), start=0))
     assert "labels" not in with_actions("go", "stay").assumptions

@@ -70,6 +70,7 @@ def test_every_file_that_a_source_reads_is_listed(tmp_path):
         ("m.csv", "s,a,to_x,to_y,r\nx,go,0.1,0.9,3\ny,go,1,0,0\n", "wide table"),
         ("m.nm", "mdp\nmodule robot\nendmodule\n", "PRISM's language"),
         ("m.txt", "@type: MDP\n", "ending .drn"),
+        ("m.nc", "CDF", "netCDF"),
         ("m.mat", "MATLAB", "from_arrays"),
         ("m.tra.zip", "", "unpack"),
         ("m.tra", "dtmc\n0 0 1\n", "Storm's explicit format"),

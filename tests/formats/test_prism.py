@@ -27,7 +27,8 @@ def test_an_export_is_read_with_the_files_beside_it(tmp_path):
     assert mdp.transitions[0].tolist() == [[0.4, 0.6, 0, 0], [0, 0, 1, 0]]
     assert mdp.rewards[mdp.available].tolist() == [7, 1, 0, 1e-13, 0]
     assert eu.backward_induction(mdp).values[0].tolist() == pytest.approx([9.8, 7, 2e-13, 0])
-    assert mdp.initial == 1
+    assert mdp.initial == 1 and mdp.marked["goal"].tolist() == [2]
+    assert eu.reachability(mdp, mdp.marked["goal"], 1).values[0].tolist() == [1, 0, 1, 0]
 
 
 def test_a_markov_chain_has_one_action(tmp_path):

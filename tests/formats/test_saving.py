@@ -10,6 +10,53 @@ SWAP = [[[0, 1]], [[1, 0]]]
 
 
 @pytest.mark.parametrize("kind", ["dense", "sparse"])
+def test_a_file_of_version_2_opens_whole(kind):
+    mdp = eu.load_mdp(Path(__file__).with_name(f"version-2-{kind}.npz"))
+    assert mdp.staged and sp.issparse(mdp.transitions[0]) == (kind == "sparse")
+    first, second = (rows[mdp.available.ravel()].tolist() for rows in dense(mdp))
+    assert first == [[0.25, 0.75, 0], [0, 0, 1], [0.5, 0, 0.5], [0, 0, 1]]
+    assert second == [[1, 0, 0], [0, 0.5, 0.5], [0, 1, 0], [0, 0, 1]]
+    assert mdp.rewards.tolist() == [[[1, -0.5], [2, 0], [0, 0]], [[0, 3], [1, 0], [0, 0]]]
+    assert np.argwhere(mdp.known).tolist() == [[2, 0]]
+    assert (mdp.horizon, mdp.start.tolist(), mdp.reward_range) == (2, [0.25, 0.75, 0], (-1, 3))
+    assert (mdp.state_labels, mdp.action_labels) == ((-4, (0, "x"), "012"), ("go", 5))
+
+
+@pytest.mark.parametrize("staged", [False, True])
+def test_terminal_values_and_marked_states_are_kept_or_refused(tmp_path, staged):
+    mdp = eu.MDP(SWAP, [[0], [1]], 3, staged=staged, terminal_values=[0, 5], marked={"goal": [1]})
+    eu.save_mdp(mdp, path := tmp_path / "model.npz")
+    again = eu.load_mdp(path)
+    assert eu.backward_induction(again).values[0].tolist() == [6, 2]
+    assert again.staged == staged and again.marked["goal"].tolist() == [1]
+    with np.load(path) as stored:
+        assert stored["format_version"] == 3  # earlier releases would drop the values
+    with pytest.raises(eu.InputError, match=r"no place for (terminal values|steps)"):
+        eu.save_mdp(mdp, tmp_path / "model.csv")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"horizon": 7, "initial": 5},
+        {"horizon": 20, "initial": [0.5, 0, 0, 0, 0.25, 0.25], "reward_range": (-1, 2)},
+        {"horizon": 20, "state_labels": [5, 4, 3, 2, 1, 0]},
+        {"horizon": 20, "state_labels": ["a", "b", "c", "d", "e", 0]},
+    ],
+)
+def test_a_transition_list_keeps_the_start_the_horizon_and_the_range(tmp_path, fields):
+    river = eu.riverswim()
+    mdp = eu.MDP(river.transitions, river.rewards, **fields)
+    eu.save_mdp(mdp, path := tmp_path / "model.csv")
+    again = eu.load_mdp(path)
+    value = again.start @ eu.backward_induction(again).values[0]
+    assert value == pytest.approx(mdp.start @ eu.backward_induction(mdp).values[0], rel=1e-12)
+    assert again.reward_range == mdp.reward_range and eu.load_mdp(path, 3).horizon == 3
+    eu.save_mdp(river, path)
+    assert path.read_text().startswith("idstatefrom,idaction,idstateto,probability,reward\n")
+
+
+@pytest.mark.parametrize("kind", ["dense", "sparse"])
 def test_a_file_of_version_1_opens_whole(kind):
     mdp = eu.load_mdp(Path(__file__).with_name(f"version-1-{kind}.npz"))
     assert sp.issparse(mdp.transitions) == (kind == "sparse")

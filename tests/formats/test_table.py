@@ -1,11 +1,12 @@
 import gzip
+import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import exact_ucrl as eu
-from exact_ucrl.formats.tables import delimited
 from exact_ucrl.formats.tables.labels import number
 from exact_ucrl.formats.tables.table import read_table
 
@@ -31,24 +32,17 @@ def test_a_label_is_its_text_wherever_it_stands(tmp_path, pair, above, separator
     assert set(labels(read(tmp_path, "\n".join(rows).replace(",", separator)))) == set(pair)
 
 
-@pytest.mark.parametrize("shift", range(-2, 3))
-@pytest.mark.parametrize("blocks", [1, 2, 8])
-def test_a_leading_zero_is_seen_at_the_edge_of_a_block(tmp_path, shift, blocks):
-    rows, rest = divmod(blocks * delimited._BLOCK_BYTES + shift, 6)
-    text = "s,a,sp\n" + "7,0,7\n" * rows + "\n" * rest + "07,0,7\n"
-    assert labels(read(tmp_path, text)) == [7, "07"]
-
-
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("size", [1, 7, 40])
-def test_a_file_is_read_alike_in_pieces_of_any_size(tmp_path, monkeypatch, ending, size):
+def test_a_quoted_cell_may_hold_a_line_break(tmp_path, ending):
     rows = [f'{i},"go\nnow",{i + 1}' if i % 5 == 0 else f"{i},stay,{i + 1}" for i in range(60)]
     text = ending.join(["\ufeff# by hand, é", "s,a,sp", *rows[:9], *[""] * 50, *rows[9:]])
-    monkeypatch.setattr(delimited, "_PIECE_BYTES", size)
-    monkeypatch.delattr(delimited, "_parse_irregular")
     frame = read(tmp_path, text).frame
     assert frame.state.tolist() == list(range(60)) == (frame.next_state - 1).tolist()
     assert frame.action.tolist() == ["go\nnow", *["stay"] * 4] * 12
+
+
+def test_a_quoted_cell_may_follow_a_blank(tmp_path):
+    assert labels(read(tmp_path, 's, a, sp\n"at home", go, "at home"')) == ["at home"]
 
 
 def test_a_large_id_with_a_point_keeps_its_digits(tmp_path):
@@ -82,7 +76,17 @@ def test_a_label_may_be_spread_over_columns(tmp_path):
         labels(read(tmp_path, "x,y,a,v,u\n1,up,0,down,1\n1,,0,up,1", columns=columns))
 
 
+def to_arrow_stream(frame, path):
+    table = pa.Table.from_pandas(frame)
+    with pa.ipc.new_stream(str(path), table.schema) as stream:
+        stream.write_table(table)
+
+
 WRITERS = {
+    "t.arrow": pd.DataFrame.to_feather,
+    "t.arr": pd.DataFrame.to_feather,
+    "stream.arrow": to_arrow_stream,
+    "indexed.parquet": lambda frame, path: frame.set_index(frame.columns[0]).to_parquet(path),
     "t.parquet": pd.DataFrame.to_parquet,
     "t.feather": pd.DataFrame.to_feather,
     "t.csv.gz": lambda frame, path: frame.to_csv(path, index=False),
@@ -100,7 +104,7 @@ def test_every_container_gives_the_same_table(tmp_path, name):
     table = read_table(path, ROLES, ("reward",))
     assert labels(table) == ["1.1", "1.10", "01"]
     assert table.numbers("reward").tolist() == [0.1, -2]
-    path.write_bytes(path.read_bytes()[:-9])
+    path.write_bytes(path.read_bytes()[:-19])
     with pytest.raises(eu.InputError, match=name):
         read_table(path, ROLES)
 
@@ -118,6 +122,8 @@ def test_a_compressed_file_is_held_to_the_memory_limit(tmp_path, monkeypatch):
         ("t.csv", "a1,go,b1,0.5\nb1,go,a1,1", "has no header"),
         ("t.xlsx", "PK", "is a workbook"),
         ("t.pkl", "", "is a pickle"),
+        ("t.nc", "CDF", "is a netCDF file"),
+        ("t.jsonl", '{"s": 0, "a": 0, "sp": 0}\n\n{"s": 0,\n', "line 3: .*not a JSON object"),
         ("t.csv", "from,act,to\nhere,go,there\nfrom,act,to\n", "line 3: the header is repeated"),
     ],
 )
@@ -129,3 +135,59 @@ def test_what_is_not_a_table_is_named(tmp_path, name, text, message):
 def test_arrays_of_unequal_length_are_named():
     with pytest.raises(eu.InputError, match="'actions' has 2 entries and 'observations' 3"):
         read_table({"observations": [0, 1, 2], "actions": [0, 0]}, ROLES)
+
+
+def test_a_binary_file_is_not_called_text_in_another_encoding(tmp_path):
+    pd.DataFrame({"s": range(300)}).to_parquet(tmp_path / "t.bin")
+    with pytest.raises(eu.InputError, match=r"binary file.*\.parquet"):
+        read_table(tmp_path / "t.bin", ROLES)
+
+
+def test_a_partitioned_folder_is_one_table(tmp_path):
+    frame = pd.DataFrame({"s": [5, 6, 7], "a": [0, 1, 0], "sp": 5})
+    frame.to_parquet(tmp_path / "log", partition_cols=["a"])
+    table = read_table(tmp_path / "log", ROLES)
+    assert sorted(zip(table.frame.state, table.frame.action, strict=True)) == [
+        (5, 0),
+        (6, 1),
+        (7, 0),
+    ]
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(eu.InputError, match="no Parquet file"):
+        read_table(tmp_path / "empty", ROLES)
+
+
+@pytest.mark.parametrize("last", ["null", '"much"'])
+def test_a_cell_of_json_lines_is_named_by_its_line(tmp_path, last):
+    lines = [f'{{"s": 0, "a": 0, "sp": 0, "r": {reward}}}' for reward in (1, last)]
+    with pytest.raises(eu.InputError, match="line 3: column 'r'"):
+        read(tmp_path, "\n\n".join(lines), "t.jsonl").numbers("reward")
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.feather", "t.jsonl", "t.csv", "lists", "rows"])
+def test_large_ids_beside_a_missing_one_stay_apart(tmp_path, name):
+    ids = [2**60, 2**60 + 1, 2**60 + 2]
+    source = {"s": ids, "a": [0] * 3, "sp": [*ids[1:], None], "r": [0, 0, 1], "terminal": [0, 0, 1]}
+    table = pa.table(source := {name: cells * 1000 for name, cells in source.items()})
+    writers = {
+        "t.parquet": pa.parquet.write_table,
+        "t.feather": pa.feather.write_feather,
+        "t.csv": pa.csv.write_csv,
+        "t.jsonl": lambda table, path: path.write_text(
+            "\n".join(map(json.dumps, table.to_pylist()))
+        ),
+    }
+    if name in writers:
+        writers[name](table, source := tmp_path / name)
+    log = eu.load_counts(
+        table.to_pylist() if name == "rows" else source, states=3, actions=1, resets="plain"
+    )
+    plan = eu.plan_from_log(log, 3, reward_range=(0, 1))
+    assert plan.guaranteed and 0.9 < plan.optimal[0] <= 1 <= plan.optimal[1] < 1.1
+
+
+@pytest.mark.parametrize(("dtype", "size"), [(np.float64, 2**53), (np.float32, 2**24)])
+def test_an_id_that_a_float_has_rounded_is_refused(dtype, size):
+    frame = pd.DataFrame({"s": 0, "a": 0, "sp": np.array([np.nan, size - 1, size], dtype)})
+    with pytest.raises(eu.InputError, match=r"row 2: .*exact id"):
+        read_table(frame, ROLES)

@@ -69,7 +69,8 @@ def test_rounded_probabilities_are_divided_by_their_sum(tmp_path):
         (CLEAN.replace(",", ";").replace("-2", "1,234"), "line 2: .*'1,234', not a finite"),
         (SPELLINGS["decimal comma"].replace("-2", "1.000"), "line 2: .*not a clear number"),
         (HEADER.replace(",", ";") + "\n0;0;0;1;1.500", "line 2: .*not a clear number"),
-        (f"{HEADER}\nHome,0,Home,1,0\nhome,1,Home,1,0", "line 3: 'home' and 'Home' may be one"),
+        (f"{HEADER}\nHome,0,Home,1,0\nHome,1,home,1,0", "line 3: 'home' has no lines.*'Home'"),
+        (f"{HEADER}\nle café,0,le\u00a0cafe\u0301,1,0", "line 2: .*looks like 'le café'"),
         (CLEAN.replace(",7,", ",#REF!,"), "line 4: .*not an id or a name"),
         (CLEAN.replace(",7,", ",,"), "line 4: .*empty"),
         (CLEAN + CLEAN, "line 7"),
@@ -123,11 +124,6 @@ def test_distinct_labels_stay_distinct(tmp_path, labels):
     a, b = labels
     mdp = load(tmp_path, f"{HEADER}\n{a},0,{b},1,0\n{b},0,{a},1,1\n,,,,\n")
     assert list(mdp.state_labels) == labels
-
-
-def test_one_name_in_other_code_points_is_one_label(tmp_path):
-    mdp = load(tmp_path, f"{HEADER}\nle café,0,le\u00a0cafe\u0301,1,0")
-    assert list(mdp.state_labels) == ["le café"]
 
 
 def test_a_large_model_is_sparse(tmp_path):

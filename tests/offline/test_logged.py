@@ -108,7 +108,7 @@ def test_sparse_counts_give_the_same_plan(kind, monkeypatch):
     support = support_for(kind, eu.riverswim())
     dense = eu.plan_from_log(eu.load_counts(frame, support=support), 6, confidence=kind)
     monkeypatch.setattr(lines, "_DENSE_ENTRIES", 0)
-    plan = eu.plan_from_log(eu.load_counts(frame, support=support), 6, kind=kind)
+    plan = eu.plan_from_log(eu.load_counts(frame, support=support), 6, confidence=kind)
     assert sp.issparse(plan.log.counts) and not sp.issparse(dense.log.counts)
     for side in "optimistic", "pessimistic":
         assert np.allclose(getattr(plan, side).q, getattr(dense, side).q, rtol=0, atol=1e-9)
@@ -124,7 +124,9 @@ def test_the_closed_form_rules_out_only_means_that_chernoff_does():
 
 def test_intervals_say_something_where_the_l1_ball_is_the_whole_simplex():
     log = eu.load_counts(pd.DataFrame([(0, 0, 0, 1, 1000)], columns=COLUMNS), states=5000)
-    lower = {k: eu.plan_from_log(log, 5, kind=k).lower for k in ("l1", "bernstein", "chernoff")}
+    lower = {
+        k: eu.plan_from_log(log, 5, confidence=k).lower for k in ("l1", "bernstein", "chernoff")
+    }
     assert lower["l1"] < 1 and 3 < lower["bernstein"] < lower["chernoff"] < 5
 
 
@@ -145,7 +147,7 @@ def test_a_support_restricts_the_pairs_that_it_lists_and_no_others():
         ({"start": 7}, "start is '7'"),
         ({"reward_range": (0, 1)}, "outside reward_range"),
         ({"confidence": "support"}, "--support"),
-        ({"kind": "l2"}, "not one of l1"),
+        ({"confidence": "l2"}, "not one of l1"),
     ],
 )
 def test_a_wrong_option_is_bad_input(options, message):

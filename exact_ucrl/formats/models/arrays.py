@@ -96,7 +96,7 @@ def _refuse_layout(transitions: Any, rewards: Any, order: str) -> None:
         return
     given = transitions.transpose(["san".index(axis) for axis in order])
     fitting = [
-        f"axes={','.join(other)}" + " (--action-first)" * (other == "asn")
+        f"axes={','.join(other)}" + (" (--action-first)" if other == "asn" else "")
         for other in map("".join, itertools.permutations("san"))
         if _has_distributions(_in_our_order("transitions", given, other))
     ]

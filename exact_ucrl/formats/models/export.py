@@ -86,7 +86,10 @@ class Export:
                 f"{self.table.source} is an interval MDP, with [lower,upper] in place of "
                 "probabilities; read it with exact_ucrl.load_interval_mdp"
             )
-        hint = "; if they are rates, this is a CTMC, which is not read"
-        hint *= self.lines.shape[1] == 1
+        is_chain = self.lines.shape[1] == 1
+        hint = "; if they are rates, this is a CTMC, which is not read" if is_chain else ""
         probability = self.lines.normalised(self.table.probabilities(), hint)
-        return self.lines.model(probability, self.rewards(probability), horizon, self.initial)
+        rewards = self.rewards(probability)
+        return self.lines.model(
+            probability, rewards, horizon, initial=self.initial, marked=self.marked
+        )

@@ -19,6 +19,7 @@ _BY_NAME = {
     r"\.(tra|pexp|drn)\.(zip|zst)": "an export in an archive that is not read; unpack it first",
     r"\.npy": "one array; save 'transitions' and 'rewards' together with numpy.savez",
     r"\.(mat|rdata|rds|h5|hdf5|jld2?)": f"another program's store of arrays; {_AS_ARRAYS}",
+    r"\.nc4?": f"a netCDF file; {_AS_ARRAYS}",
     r"\.(pkl|pickle)": "a pickle, which is never loaded; pass its content to load_mdp yourself",
     r"\.(jani|umb)": "a model for a model checker; have Storm export it as .drn",
 }

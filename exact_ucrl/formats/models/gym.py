@@ -96,8 +96,8 @@ def read_table_of_moves(table: Any, horizon: int, initial: Any = None, name: str
     for s, row in choices.items():
         for a, moves in row.items():
             try:
-                for probability, following, reward, terminated in moves:
-                    reached = position.get(following, position.get(str(following), -1))
+                for probability, next_state, reward, terminated in moves:
+                    reached = position.get(next_state, position.get(str(next_state), -1))
                     pair = position[s], column[a]
                     listed.append((*pair, reached, float(probability), float(reward), terminated))
                     if terminated not in (True, False):
@@ -128,7 +128,7 @@ def read_table_of_moves(table: Any, horizon: int, initial: Any = None, name: str
         0 if initial is None else initial, len(states), "the start distribution"
     )
     probability = lines.normalised(probability)
-    return lines.model(probability, lines.mean(reward, probability), horizon, start)
+    return lines.model(probability, lines.mean(reward, probability), horizon, initial=start)
 
 
 def _is_gymnasiums(environment: Any) -> bool:
@@ -150,9 +150,9 @@ def _compare(seen: Counter[Any], stated: Mapping[Any, float], what: str) -> None
             )
 
 
-def _outcome(following: Any, reward: Any, terminated: Any) -> tuple[Any, float, bool]:
+def _outcome(next_state: Any, reward: Any, terminated: Any) -> tuple[Any, float, bool]:
     """What a model needs of a step. Rewards are compared in single precision."""
-    state = following.item() if isinstance(following, np.generic) else following
+    state = next_state.item() if isinstance(next_state, np.generic) else next_state
     return "any" if terminated else state, float(np.float32(reward)), bool(terminated)
 
 
@@ -173,11 +173,11 @@ def _try_out(environment: Any, initial: Any) -> Counter[Any]:
             if not (actions := list(_entries(table[state], "P[s]"))):
                 break
             action = actions[generator.integers(len(actions))]
-            following, reward, terminated, truncated, _ = twin.step(action)
-            steps[state, action][_outcome(following, reward, terminated)] += 1
+            next_state, reward, terminated, truncated, _ = twin.step(action)
+            steps[state, action][_outcome(next_state, reward, terminated)] += 1
             if terminated or truncated:
                 break
-            state = following
+            state = next_state
     for (state, action), seen in steps.items():
         stated: defaultdict[Any, float] = defaultdict(float)
         for probability, *move in table[state][action]:

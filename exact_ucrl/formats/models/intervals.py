@@ -22,7 +22,19 @@ from exact_ucrl.sets.box.interval import IntervalSet
 
 @dataclass(frozen=True, eq=False)
 class IntervalMDP:
-    """`confidence` and `rewards[s, a]` go to any planner. `marked` has each label's states."""
+    """A model with an interval for each probability, as `load_interval_mdp` returns it.
+
+    Attributes
+    ----------
+    confidence, rewards
+        The intervals and rewards[s, a], which go to any planner.
+    start
+        The start distribution.
+    state_labels
+        The states' names, or else their numbers.
+    marked
+        The states of each of the file's labels, such as a goal for `reachability`.
+    """
 
     confidence: IntervalSet
     rewards: FloatArray

@@ -27,7 +27,7 @@ def require_pairs(states: int, actions: int) -> None:
     )
 
 
-def dense_if_small(rows: sp.csr_array) -> Any:
+def dense_if_small(rows: sp.csr_array) -> NDArray[Any] | sp.csr_array:
     """Rows s·A + a as an array [s, a, s'], unless that would be large and mostly zero."""
     pairs, states = rows.shape
     if pairs * states > max(_DENSE_ENTRIES, 3 * rows.nnz):
@@ -88,10 +88,6 @@ class Lines:
         return self.total()
 
     @cached_property
-    def _in_order(self) -> bool:
-        return bool((self.pair[1:] >= self.pair[:-1]).all())
-
-    @cached_property
     def known(self) -> BoolArray:
         known = np.zeros(self.shape, bool)
         known[:, 0] = ~self._listed.any(axis=1)
@@ -112,19 +108,10 @@ class Lines:
     def rows(self, entries: FloatArray) -> sp.csr_array:
         """Rows s·A + a. Repeated lines add."""
         states, actions = self.shape
-        where = self.pair, self.target
-        if len(absorbing := np.flatnonzero(self.known[:, 0])):
-            where = np.r_[self.pair, absorbing * actions], np.r_[self.target, absorbing]
-            entries = np.r_[entries, np.ones(len(absorbing))]
-        if len(absorbing) or not self._in_order:
-            rows = sp.csr_array((entries, where), shape=(states * actions, states))
-        else:
-            starts = np.r_[0, self._listed.cumsum()].astype(np.int32)
-            rows = sp.csr_array(
-                (entries.copy(), self.target.astype(np.int32), starts),
-                shape=(states * actions, states),
-            )
-            rows.sum_duplicates()
+        absorbing = np.flatnonzero(self.known[:, 0])
+        where = np.r_[self.pair, absorbing * actions], np.r_[self.target, absorbing]
+        entries = np.r_[entries, np.ones(len(absorbing))]
+        rows = sp.csr_array((entries, where), shape=(states * actions, states))
         rows.eliminate_zeros()
         return rows
 
@@ -135,15 +122,17 @@ class Lines:
         self.require_sums(close, sums, "the probabilities of {pair} sum to {sum}, not 1" + hint)
         return probability / sums.ravel()[self.pair]
 
-    def model(self, probability: FloatArray, rewards: Any, horizon: int, initial: Any = 0) -> MDP:
-        """The model with these normalised probabilities and rewards[s, a]."""
+    def model(
+        self, probability: FloatArray, rewards: FloatArray, horizon: int, **fields: Any
+    ) -> MDP:
+        """The model with these normalised probabilities, rewards[s, a] and `MDP`'s `fields`."""
         return MDP(
             dense_if_small(self.rows(probability)),
             rewards,
             horizon,
-            initial=initial,
             available=self.available,
             known=self.known & (rewards == 0),
             state_labels=self.state_labels,
             action_labels=self.action_labels,
+            **fields,
         )

@@ -1,8 +1,7 @@
 """Numbered lines of text, cut into columns of numbers: the files of model checkers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -14,63 +13,41 @@ from numpy.typing import NDArray
 
 from exact_ucrl.compiled.arrays import BoolArray, IntArray
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.formats.tables import cells
-from exact_ucrl.formats.tables.blocks import blocks, on_threads
-from exact_ucrl.formats.tables.delimited import cast, strings
+from exact_ucrl.formats.tables.delimited import cast
 from exact_ucrl.formats.tables.table import Table
-from exact_ucrl.formats.tables.text import ENCODING, open_bytes, reading, unpacker
+from exact_ucrl.formats.tables.text import open_text, reading
 
-_BLOCK_LINES, _BLOCK_BYTES = 1 << 14, 1 << 19
+# What follows a line's first cells: an interval or one more cell, and then perhaps others.
+_LAST_CELL = (
+    r"^(?:\[\s*(?P<lower>[^\s,]+)\s*,\s*(?P<upper>[^\s\]]*)\s*\]|(?P<point>\S*))(?P<more>.?)"
+)
 
 
 @dataclass(frozen=True)
 class Listing:
-    """Lines that are not empty, as `content[begins[i]:ends[i]]` without their outer blanks."""
+    """Lines without their outer blanks, and the number of each in its file."""
 
     path: Path
-    content: NDArray[np.uint8]
-    begins: IntArray
-    ends: IntArray
+    lines: pa.Array
     numbers: IntArray
 
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, rows: Any) -> "Listing":
-        if not isinstance(rows, slice):
-            if rows.all():
-                return self
-            rows = np.flatnonzero(rows)
-            if len(rows) and rows[-1] - rows[0] + 1 == len(rows):
-                rows = slice(rows[0], rows[-1] + 1)  # which copies nothing
-        lines = self.begins[rows], self.ends[rows], self.numbers[rows]
-        return Listing(self.path, self.content, *lines)
-
-    @property
-    def lines(self) -> pa.Array:
-        edges = np.r_[0, np.column_stack([self.begins, self.ends]).ravel()]
-        return strings(self.content, edges).take(np.arange(1, len(edges) - 1, 2))
+    def __getitem__(self, rows: slice | BoolArray) -> "Listing":
+        lines = self.lines[rows] if isinstance(rows, slice) else self.lines.filter(rows)
+        return Listing(self.path, lines, self.numbers[rows])
 
     def with_lines(self, lines: pa.Array) -> "Listing":
         """Another text in the place of each line."""
-        content = _as_bytes("\n".join(lines.fill_null("").to_pylist()))
-        return replace(_split(self.path, content), numbers=self.numbers)
+        return Listing(self.path, pc.utf8_trim_whitespace(lines.fill_null("")), self.numbers)
 
     def text(self, row: int) -> str:
         """One line, or nothing if there is no such line."""
-        if not 0 <= row < len(self):
-            return ""
-        return self.content[self.begins[row] : self.ends[row]].tobytes().decode()
-
-    @cached_property
-    def _initials(self) -> NDArray[np.uint8]:
-        return self.content.take(self.begins)
+        return self.lines[row].as_py() if 0 <= row < len(self) else ""
 
     def starting(self, prefix: str) -> BoolArray:
-        found = self._initials == ord(prefix[0])
-        for at, letter in enumerate(prefix[1:], 1):
-            found[found] = self.content.take(self.begins[found] + at, mode="clip") == ord(letter)
-        return found
+        return _array(pc.starts_with(self.lines, prefix))
 
     def fail(self, row: int, problem: str) -> NoReturn:
         raise InputError(f"{self.path}, line {self.numbers[row]}: {problem}")
@@ -78,70 +55,47 @@ class Listing:
     def table(
         self, roles: Sequence[str], intervals: bool = False, colon: bool = False
     ) -> tuple[Table, BoolArray]:
-        """Each line's first cells, and whether it has more. They may be parted by a `colon`.
+        """Each line's first cells, parted by blanks or by a `colon`, and whether it has more.
 
         If `intervals` are allowed and the last column has any, it becomes `lower` and `upper`, and
         a bare number is one of width 0.
         """
+        cuts = len(roles) - 1
+        if colon:
+            parts = pc.split_pattern(self.lines, ":", max_splits=cuts)
+        else:
+            parts = pc.ascii_split_whitespace(self.lines, max_splits=cuts)
+        cells = pc.list_slice(parts, 0, len(roles), return_fixed_size_list=True).flatten()
+        cells = pc.ascii_trim_whitespace(cells.fill_null(""))
+        *first, rest = (cells[at :: len(roles)] for at in range(len(roles)))
+        columns = dict(zip(roles[:-1], map(_numbers, first), strict=True))
+        if (plain := cast(rest, pa.float64())) is not None:
+            columns[roles[-1]], more = _array(plain), np.zeros(len(self), bool)
+        else:
+            lower, upper, point, more = pc.extract_regex(rest, _LAST_CELL).flatten()
+            more, is_point = _array(pc.not_equal(more, "")), pc.equal(lower, "")
+            if pc.all(is_point).as_py() or not intervals:
+                columns[roles[-1]] = _numbers(pc.if_else(is_point, point, rest))
+            else:
+                columns["lower"] = _numbers(pc.if_else(is_point, point, lower))
+                columns["upper"] = _numbers(pc.if_else(is_point, point, upper))
+        names, frame = {role: role for role in columns}, pd.DataFrame(columns, copy=False)
+        return Table(str(self.path), frame, names, lambda row: f"line {self.numbers[row]}"), more
 
-        def of_block(block: slice) -> list[Any]:
-            lines = self.content, self.begins[block], self.ends[block]
-            found = cells.cut(*lines, len(roles), intervals, colon)
-            *texts, upper = map(strings, found.texts, found.offsets)
-            columns = [_numbers(column) for column in texts]
-            if not found.interval.any():
-                return [*columns, columns[-1], found.interval, found.more]
-            if not found.interval.all():
-                upper = pc.if_else(found.interval, upper, texts[-1])
-            return [*columns, _numbers(upper), found.interval, found.more]
 
-        parts = on_threads(of_block, blocks(len(self), _BLOCK_LINES))
-        *by_column, interval, more = zip(*parts, strict=True)
-        if any(block.any() for block in interval):
-            roles = [*roles[:-1], "lower", "upper"]
-        columns = dict(zip(roles, on_threads(np.concatenate, by_column[: len(roles)]), strict=True))
-        names, numbers = {role: role for role in roles}, self.numbers
-        frame = pd.DataFrame(columns, copy=False)
-        table = Table(str(self.path), frame, names, lambda row: f"line {numbers[row]}")
-        return table, np.concatenate(more)
+def _array(cells: pa.Array) -> NDArray[Any]:
+    return cells.to_numpy(zero_copy_only=False)
 
 
 def _numbers(texts: pa.Array) -> NDArray[Any]:
     """Numbers, if the cells are all decimals. The table reads fractions, and names mistakes."""
-    for kind in pa.int64(), pa.float64():
-        if (numbers := cast(texts, kind)) is not None:
-            return numbers.to_numpy()
-    return texts.to_numpy(zero_copy_only=False)
-
-
-def _split(path: Path, text: NDArray[np.uint8]) -> Listing:
-    def places(letter: str) -> IntArray:
-        def in_block(block: slice) -> IntArray:
-            return block.start + np.flatnonzero(text[block] == ord(letter))
-
-        return np.concatenate([*on_threads(in_block, blocks(len(text), _BLOCK_BYTES)), [len(text)]])
-
-    ends = places("\n")
-    if len(ends) == 1:
-        ends = places("\r")
-    begins = np.r_[0, ends[:-1] + 1]
-    cells.trim(text, begins, ends)
-    return Listing(path, text, begins, ends, np.arange(1, len(ends) + 1))
-
-
-def _as_bytes(text: str) -> NDArray[np.uint8]:
-    return np.frombuffer(bytearray(text, "utf-8"), np.uint8)
+    numbers = cast(texts, pa.float64())
+    return _array(texts if numbers is None else numbers)
 
 
 def read_listing(path: Path) -> Listing:
-    with reading(path), open_bytes(path) as file:
-        # numpy's own memory comes in large pages, which spares most of the time of reading.
-        text = (
-            np.frombuffer(bytearray(file.read()), np.uint8)
-            if unpacker(path)
-            else np.fromfile(file, np.uint8)
-        )
-        if text.max(initial=0) > 127:
-            text = _as_bytes(text.tobytes().decode(ENCODING))
-    listing = _split(path, text)
-    return listing[listing.ends > listing.begins]
+    """The lines of a file that are not empty."""
+    with reading(path), open_text(path) as file:
+        text = pa.array([file.read()], pa.large_string())
+    lines = pc.ascii_trim_whitespace(pc.split_pattern(text, "\n").flatten())
+    return Listing(path, lines, np.arange(1, len(lines) + 1))[_array(pc.not_equal(lines, ""))]

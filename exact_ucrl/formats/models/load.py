@@ -92,15 +92,15 @@ def _read(source: Any, named: Source, horizon: int | None, options: dict[str, An
     if named.kind == "arrays":
         from exact_ucrl.formats.models.npz import read_npz
 
-        return read_npz(Path(named.name), horizon, needs_start, **options)
-    horizon = environments.DEFAULT_HORIZON if horizon is None else horizon
-    if named.kind in ("prism", "drn"):
-        return read_export(named, **options).model(horizon)
+        return read_npz(Path(named.name), horizon, **options)
     if named.kind == "list":
         from exact_ucrl.formats.models.transition_list import read_transition_list
 
         is_file = isinstance(source, str | os.PathLike)
         return read_transition_list(Path(named.name) if is_file else source, horizon, **options)
+    horizon = environments.DEFAULT_HORIZON if horizon is None else horizon
+    if named.kind in ("prism", "drn"):
+        return read_export(named, **options).model(horizon)
 
     from exact_ucrl.formats.models import gym
 
@@ -193,10 +193,10 @@ def save_mdp(mdp: MDP, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     mdp : MDP
-        The model. If the format cannot give back its labels or its stages, it is refused.
+        The model. If the format cannot give back its values or its labels, it is refused.
     path : str or path
-        An `.npz` file keeps everything. A `.csv` file is a transition list, which has no place
-        for the horizon, the start or the reward range.
+        An `.npz` file keeps everything. A `.csv` file is a transition list, which refuses
+        stages and terminal values, and leaves out `marked`.
     """
     require_mdp(mdp, staged=True)
     path = Path(path)
@@ -205,8 +205,6 @@ def save_mdp(mdp: MDP, path: str | os.PathLike[str]) -> None:
 
         write_npz(mdp, path)
     elif path.suffix.lower() == ".csv":
-        if mdp.staged:
-            raise InputError(f"a staged model is saved as .npz; {path.name} has no place for steps")
         from exact_ucrl.formats.models.transition_list import write_transition_list
 
         write_transition_list(mdp, path)

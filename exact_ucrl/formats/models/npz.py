@@ -21,14 +21,13 @@ from exact_ucrl.models.mdp import MDP, stored_steps
 
 Arrays = dict[str, NDArray[Any]]
 
-FORMAT_VERSIONS = (1, 2)
-_CSR_PARTS = ("data", "indices", "indptr")
-_FIELDS = ("horizon", "initial", "available", "known", "reward_range")
+# A file has the first version whose readers take it for the model that it is.
+_PLAIN, _STAGED, _WITH_TERMINAL_VALUES = FORMAT_VERSIONS = (1, 2, 3)
+_CSR_PARTS = tuple(f"transitions_{part}" for part in ("data", "indices", "indptr"))
+_FIELDS = ("horizon", "initial", "available", "known", "reward_range", "terminal_values")
 _LABELS = ("state_labels", "action_labels")
 _ROLES = ("transitions", "rewards", *_FIELDS, *_LABELS)
-# Arrays of other tools that change the model, and so must not be passed over in silence.
-_STARTS = re.compile(r"init.*|start.*|isd|(d|p|mu|rho|s)_?0", re.IGNORECASE)
-_ENDS = re.compile(r"(is_?)?(termina|done).*", re.IGNORECASE)
+_READ = {*_ROLES, *_CSR_PARTS, "staged", "format_version"}
 
 
 def _from_text(cell: object) -> int | str:
@@ -82,11 +81,11 @@ def _sparse_rows(arrays: Arrays, staged: bool) -> Any:
     """One matrix with row s·A + a; or, if the steps follow each other in it, one for each."""
     shape = arrays["rewards"].shape
     if (len(shape) != 2 and not (staged and len(shape) == 3)) or 0 in shape:
-        raise InputError(f"rewards has shape {shape}, not (S, A){' or (H, S, A)' * staged}")
+        expected = "(S, A) or (H, S, A)" if staged else "(S, A)"
+        raise InputError(f"rewards has shape {shape}, not {expected}")
     states, actions = shape[-2:]
     require_pairs(states, actions)
-    names = [f"transitions_{part}" for part in _CSR_PARTS]
-    parts = tuple(validation.numeric(arrays[name], name) for name in names)
+    parts = tuple(validation.numeric(arrays[name], name) for name in _CSR_PARTS)
     if any(part.dtype.kind not in "iu" for part in parts[1:]):
         raise InputError("transitions_indices and transitions_indptr must be arrays of integers")
     steps = max((parts[-1].size - 1) // (states * actions), 1) if staged else 1
@@ -109,9 +108,9 @@ def _by_role(arrays: Arrays, names: Mapping[str, str]) -> Arrays:
     kept = {key: array for key, array in arrays.items() if key not in {*names, *names.values()}}
     kept |= {role: arrays[name] for role, name in names.items() if name}
     for short, role in (("P", "transitions"), ("R", "rewards")):
-        if short in kept:
-            kept.setdefault(role, kept[short])
-    sparse = all(f"transitions_{part}" in kept for part in _CSR_PARTS)
+        if short in kept and role not in kept:
+            kept[role] = kept.pop(short)
+    sparse = all(name in kept for name in _CSR_PARTS)
     if "rewards" not in kept or not (sparse or "transitions" in kept):
         raise InputError(
             f"expected the arrays 'transitions' and 'rewards', found {found}; name them after the "
@@ -120,19 +119,25 @@ def _by_role(arrays: Arrays, names: Mapping[str, str]) -> Arrays:
     return kept
 
 
-def _refuse_unread(arrays: Arrays, needs_start: bool) -> None:
-    for name, array in arrays.items():
-        ignore = f"or ignore it with FILE.npz:{name}="
-        if needs_start and "initial" not in arrays and _STARTS.fullmatch(name):
-            raise InputError(
-                f"the array {quoted(name)} may be the start; use it with FILE.npz:initial={name}, "
-                + ignore
-            )
-        if _ENDS.fullmatch(name) and array.dtype.kind in "biuf" and array.any():
-            raise InputError(
-                f"the array {quoted(name)} may mark where episodes end, which transitions must "
-                f"show as a move to a state that absorbs and pays nothing; see to that, {ignore}"
-            )
+def _may_change_the_model(array: NDArray[Any]) -> bool:
+    """One number may be a discount, a vector a start or terminal values, and a mask the ends."""
+    return array.dtype.kind in "biuf" and bool(array.ndim < 2 or np.isin(array, (0, 1)).all())
+
+
+def _refuse_unread(arrays: Arrays) -> None:
+    if unread := [k for k in arrays if k not in _READ and _may_change_the_model(arrays[k])]:
+        raise InputError(
+            f"{' and '.join(map(quoted, unread))} may change the model, and would not be read. "
+            f"Give an array its role, as in FILE.npz:initial={unread[0]} or "
+            f"FILE.npz:terminal_values={unread[0]}, or ignore it: FILE.npz:{'=,'.join(unread)}="
+        )
+
+
+def _read_marked(arrays: Arrays) -> Any:
+    try:
+        return json.loads(arrays["marked_json"].item()) if "marked_json" in arrays else None
+    except (ValueError, TypeError, RecursionError):
+        raise InputError("marked_json is not an object in JSON") from None
 
 
 def _model(arrays: Arrays, horizon: int | None, **layout: Any) -> MDP:
@@ -142,6 +147,7 @@ def _model(arrays: Arrays, horizon: int | None, **layout: Any) -> MDP:
         if name in arrays
     }
     fields |= {name: _read_labels(arrays, name) for name in _LABELS}
+    fields["marked"] = _read_marked(arrays)
     stored_horizon = fields.pop("horizon", None)
     if "staged" in arrays:
         layout.setdefault("staged", bool(validation.mask(arrays["staged"], (), "staged")))
@@ -158,7 +164,6 @@ def _model(arrays: Arrays, horizon: int | None, **layout: Any) -> MDP:
 def read_npz(
     path: Path,
     horizon: int | None,
-    needs_start: bool,
     columns: Mapping[str, str] | None = None,
     **layout: Any,
 ) -> MDP:
@@ -168,7 +173,7 @@ def read_npz(
         if (version := arrays.get("format_version", np.array(1)).tolist()) not in FORMAT_VERSIONS:
             raise InputError(f"format version {quoted(version)} is not one that this release reads")
         arrays = _by_role(arrays, columns or {})
-        _refuse_unread(arrays, needs_start)
+        _refuse_unread(arrays)
         return _model(arrays, horizon, **layout)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -179,8 +184,15 @@ def write_npz(mdp: MDP, path: Path) -> None:
     arrays = {name: getattr(mdp, name) for name in _FIELDS}
     for name in _LABELS:
         arrays |= _stored_labels(getattr(mdp, name), name)
-    # A reader of version 1 would take a staged model for another, so it must refuse the file.
-    arrays |= {"format_version": 2, "staged": True} if mdp.staged else {"format_version": 1}
+    arrays |= (
+        {"format_version": _STAGED, "staged": True} if mdp.staged else {"format_version": _PLAIN}
+    )
+    if mdp.terminal_values.any():
+        arrays["format_version"] = _WITH_TERMINAL_VALUES
+    else:
+        del arrays["terminal_values"]
+    if mdp.marked:
+        arrays["marked_json"] = json.dumps(mdp.marked, default=np.ndarray.tolist)
     rewards = stored_steps(mdp.rewards)
     arrays["rewards"] = rewards[0] if len(rewards) == 1 else rewards
     transitions = as_table(mdp.transitions, "transitions")
@@ -189,6 +201,6 @@ def write_npz(mdp: MDP, path: Path) -> None:
         arrays["transitions"] = transitions
     else:
         rows = sp.csr_array(as_matrix(transitions))
-        arrays |= {f"transitions_{part}": getattr(rows, part) for part in _CSR_PARTS}
+        arrays |= dict(zip(_CSR_PARTS, (rows.data, rows.indices, rows.indptr), strict=True))
     with whole_file(path) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, **arrays)

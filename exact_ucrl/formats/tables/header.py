@@ -5,13 +5,18 @@ import functools
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.formats.tables.text import open_text, parse_number, quoted
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+ColumnNames = Mapping[str, str | Sequence[str]]
 
 # Compared without case, spaces and punctuation. A role's earlier strings outrank its later.
 USUAL_NAMES = {
@@ -28,7 +33,11 @@ USUAL_NAMES = {
     "probability": ("probability probabilities", "prob p"),
     "reward": ("reward rewards", "r rt rew"),
     "outcome": ("idoutcome",),
-    "count": ("count counts", "frequency freq visits occurrences", "n weight"),
+    "start_probability": ("startprobability",),
+    "horizon": ("horizon",),
+    "least_reward": ("leastreward",),
+    "greatest_reward": ("greatestreward",),
+    "count": ("count counts",),
     "episode": ("episode episodes episodeid idepisode", "ep epsid trajectory trajectoryid"),
     "terminated": (
         "terminated terminations termination terminal terminals isterminal isterminated",
@@ -45,8 +54,6 @@ _ROLE_BY_NAME = {
 }
 LABEL_ROLES = ("state", "action", "next_state", "episode", "env", "outcome")
 FLAG_ROLES = ("terminated", "truncated", "done")
-LOG_ROLES = ("state", "action", "next_state")
-OPTIONAL_LOG_ROLES = ("reward", "count", "episode", "env", *FLAG_ROLES, "probability")
 _SEPARATORS = ",;\t| "
 _LINES_SEARCHED = 100
 _LONGEST_LINE = 100_000
@@ -83,7 +90,7 @@ def usual_role(name: str) -> str | None:
     return _ROLE_BY_NAME.get(_key(name))
 
 
-def split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+def split(lines: Iterable[str], separator: str) -> "Reader":
     """The cells of each record. A space as the separator stands for any run of blanks."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
@@ -117,9 +124,9 @@ def _parts(names: Sequence[str], role: str, chosen: Mapping[str, str]) -> list[i
         whole = role in LABEL_ROLES and all(len(part) == 1 for part in found)
         return [part[0] for part in found] if whole else []
     # state_1 and state_2 alone may be a move's two ends; the next state's parts show otherwise.
-    state, following = _numbered_parts(names, "state"), _numbered_parts(names, "next_state")
-    parts = {"state": state, "next_state": following}.get(role, {})
-    return [parts[k] for k in sorted(parts)] if state.keys() == following.keys() else []
+    state, next_state = _numbered_parts(names, "state"), _numbered_parts(names, "next_state")
+    parts = {"state": state, "next_state": next_state}.get(role, {})
+    return [parts[k] for k in sorted(parts)] if state.keys() == next_state.keys() else []
 
 
 def _missing(source: str, names: Sequence[str], role: str) -> str:
@@ -129,7 +136,7 @@ def _missing(source: str, names: Sequence[str], role: str) -> str:
             "such as state,action,next_state"
         )
     listed = ", ".join(quoted(name) for name in names[:20] if name)
-    hint = ". A log goes to plan, or to verify --log" * (role == "probability")
+    hint = ". A log goes to plan, or to verify --log" if role == "probability" else ""
     return (
         f"{source} has no {role} column among {listed}; "
         f"name it with --column {role}=NAME (columns= in Python){hint}"
@@ -167,7 +174,7 @@ def assign_roles(
     return roles
 
 
-def chosen_names(columns: Mapping[str, Any] | None, roles: Sequence[str]) -> dict[str, str]:
+def chosen_names(columns: ColumnNames | None, roles: Sequence[str]) -> dict[str, str]:
     """The user's name for each role, with parts joined by +. The table must have these roles."""
     chosen = {
         role: "+".join(map(str, name)) if isinstance(name, list | tuple) else str(name)
@@ -186,17 +193,17 @@ def find_header(
     with open_text(path) as file:
         lines = iter(lambda: file.readline(_LONGEST_LINE), "")
         head = list(itertools.islice(lines, _LINES_SEARCHED))
-    readings = [
+    candidates = [
         (number, separator, next(split([line.lstrip("# ")], separator), []))
         for number, line in enumerate(head, 1)
         if line.strip()
         for separator in _SEPARATORS
     ]
-    if not readings:
+    if not candidates:
         raise InputError(f"{path} is empty")
 
-    def rank(reading: tuple[int, str, list[str]]) -> tuple[int, bool]:
-        _, separator, names = reading
+    def rank(candidate: tuple[int, str, list[str]]) -> tuple[int, bool]:
+        _, separator, names = candidate
         found = sum(
             bool(_candidates(names, role, chosen) or _parts(names, role, chosen))
             for role in required
@@ -204,8 +211,8 @@ def find_header(
         # A title may well mention states and actions, so blanks are the last resort.
         return (found, False) if separator == " " else (found, len(names) >= len(required))
 
-    complete = (reading for reading in readings if rank(reading) == (len(required), True))
-    line, separator, names = next(complete, None) or max(readings, key=rank)
+    complete = (candidate for candidate in candidates if rank(candidate) == (len(required), True))
+    line, separator, names = next(complete, None) or max(candidates, key=rank)
     return Header(
         line, separator, names, assign_roles(str(path), names, required, optional, chosen)
     )

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,9 +16,21 @@ from numpy.typing import NDArray
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.validation import MAX_MAGNITUDE
-from exact_ucrl.formats.tables.containers import frame_of_arrays, read_container
-from exact_ucrl.formats.tables.delimited import Parsed, read_text, records
-from exact_ucrl.formats.tables.header import assign_roles, chosen_names, role_of
+from exact_ucrl.formats.tables.containers import (
+    Source,
+    as_frame,
+    is_container,
+    place_of_row,
+    read_container,
+)
+from exact_ucrl.formats.tables.delimited import read_text, records
+from exact_ucrl.formats.tables.header import (
+    LABEL_ROLES,
+    ColumnNames,
+    assign_roles,
+    chosen_names,
+    role_of,
+)
 from exact_ucrl.formats.tables.text import GROUPED, hashable, parse_label, parse_number, quoted
 
 _FLAGS = {"true": 1, "t": 1, "yes": 1, "y": 1, "false": 0, "f": 0, "no": 0, "n": 0}
@@ -50,7 +63,7 @@ class Table:
         if not good.all():
             row = int(good.argmin())
             cell = str(self.frame[role].iloc[row]).strip()
-            found = quoted(cell) if cell else "empty"
+            found = "empty" if cell in ("", "<NA>") else quoted(cell)
             self.fail(row, f"column {quoted(self.names[role])} is {found}, not {expected}")
 
     def distinct(self, role: str) -> tuple[NDArray[Any], list[Any]]:
@@ -64,15 +77,13 @@ class Table:
         return {}
 
     def _factorize(self, role: str) -> tuple[NDArray[Any], list[Any]]:
-        column = self.frame[role].array
-        if isinstance(column, pd.Categorical) and _first_seen_first(column):
-            return column.codes, column.categories.tolist()
         try:
             codes, cells = pd.factorize(self.frame[role])
         except TypeError:  # lists and arrays cannot be hashed
             codes, cells = pd.factorize(self.frame[role].map(hashable))
-        missing = [math.nan] * bool((codes < 0).any())  # their code is −1: the last position
-        return codes, cells.tolist() + missing
+        if (codes < 0).any():  # a missing cell has the code −1: the last position
+            return codes, [*cells.tolist(), math.nan]
+        return codes, cells.tolist()
 
     def numbers(self, role: str) -> FloatArray:
         """A column of finite numbers."""
@@ -90,37 +101,24 @@ class Table:
         self.require(probability >= 0, "probability", "a probability")
         return probability
 
-    def whole_numbers(self, role: str, limit: int) -> IntArray:
-        """A column of integers from 0 to `limit`."""
-        values = self.frame[role].to_numpy()
-        if (
-            values.dtype.kind == "i"
-            and values.min(initial=0) == 0
-            and values.max(initial=0) <= limit
-        ):
-            return values.astype(np.int64, copy=False)
+    def whole_numbers(self, role: str, most: int, least: int = 0) -> IntArray:
+        """A column of integers from `least` to `most`."""
         values = self.numbers(role)
-        good = (values >= 0) & (values <= limit) & (values == np.floor(values))
-        self.require(good, role, f"a whole number from 0 to {limit}")
+        good = (values >= least) & (values <= most) & (values == np.floor(values))
+        self.require(good, role, f"a whole number from {least} to {most}")
         return values.astype(np.int64)
 
-    def flags(self, role: str) -> BoolArray:
-        """A column of true and false, in any usual spelling."""
+    def flags(self, role: str, may_be_empty: bool = False) -> BoolArray:
+        """A column of true and false, in any usual spelling. An empty cell may count as false."""
         if self.frame[role].dtype == bool:
             return self.frame[role].to_numpy()
         codes, cells = self.distinct(role)
         words = [str(cell).strip().casefold() for cell in cells]
+        if may_be_empty:
+            words = ["false" if word in ("", "nan") else word for word in words]
         values = np.array([_FLAGS.get(word, parse_number(word)) for word in words])
         self.require(np.isin(values, (0, 1))[codes], role, "true or false")
         return (values == 1)[codes]
-
-
-def _first_seen_first(column: pd.Categorical) -> bool:
-    """Are all categories used, in the order of their first cells, as the parser has them?"""
-    if not len(column) or column.codes[0] or column.codes.min() < 0:
-        return False
-    newest = np.maximum.accumulate(column.codes[: column.codes.argmax() + 1])
-    return np.count_nonzero(newest[1:] != newest[:-1]) == len(column.categories) - 1
 
 
 def _refuse_grouped_digits(table: Table, mark: str) -> None:
@@ -129,6 +127,16 @@ def _refuse_grouped_digits(table: Table, mark: str) -> None:
         clear = [not GROUPED.fullmatch(cell) or bool(mark and mark in cell) for cell in cells]
         expected = "a clear number: write thousands without a separator, or add a decimal place"
         table.require(np.array(clear)[codes], role, expected)
+
+
+def _refuse_rounded_ids(table: Table, role: str) -> None:
+    """pandas turns ids into floats if one is missing, and large ones then run together."""
+    column = table.frame[role]
+    if column.dtype.kind == "f":
+        values = column.to_numpy(na_value=np.nan)
+        exact_below = 2.0 ** (np.finfo(values.dtype).nmant + 1)
+        expected = "an exact id: a float of that size is rounded. Store the ids as integers or text"
+        table.require(~(np.abs(values) >= exact_below), role, expected)
 
 
 def _rows_that_read(table: Table, texts: Callable[[str], Collection[str]]) -> BoolArray:
@@ -171,46 +179,38 @@ def _joined(table: Table, role: str) -> Table:
     return replace(table, frame=frame, names=names)
 
 
-def _series(cells: Any) -> Any:
-    if isinstance(cells, np.ndarray):
-        return cells
-    texts = pd.Index(cells.dictionary.to_pylist(), object)
-    return pd.Categorical.from_codes(cells.indices.to_numpy(), texts, validate=False)
-
-
 def read_table(
-    source: Path | Parsed | pd.DataFrame | Mapping[str, Any],
+    source: Source,
     required: Sequence[str],
     optional: Sequence[str] = (),
-    columns: Mapping[str, Any] | None = None,
+    columns: ColumnNames | None = None,
 ) -> Table:
     """Read the columns that play the given roles. `columns` maps roles to the user's own names."""
-    title = str(source) if isinstance(source, Path) else "the table"
-    if isinstance(source, Path):
-        whole = read_container(source)
-        source = read_text(source, required, optional, columns) if whole is None else whole
-    if isinstance(source, Parsed):
-        path, header, parsed, mark = source
-        title, names, roles = str(path), header.names, header.roles
-        frame = pd.DataFrame({role: _series(cells) for role, cells in parsed.items()}, copy=False)
+    chosen, mark = chosen_names(columns, (*required, *optional)), "."
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    title = str(path or "the table")
+    if path and not is_container(path):
+        frame, header, mark = read_text(path, required, optional, chosen)
+        names, roles = header.names, header.roles
 
         def place(row: int) -> str:
             return f"line {next(itertools.islice(records(path, header), row, None))[0]}"
     else:
-        whole = source if isinstance(source, pd.DataFrame) else frame_of_arrays(source, title)
-        names, mark = [str(name) for name in whole.columns], "."
-        chosen = chosen_names(columns, (*required, *optional))
+        whole = read_container(path) if path else as_frame(source)
+        names = [str(name) for name in whole.columns]
         roles = assign_roles(title, names, required, optional, chosen)
-        whole = whole.reset_index(drop=True)
         frame = pd.DataFrame({role: whole.iloc[:, i] for role, i in roles.items()}, copy=False)
 
         def place(row: int) -> str:
-            return f"row {row}"
+            return place_of_row(path, row)
 
     named = {role: names[i].strip() for role, i in roles.items()}
     table = _without_other_rows(Table(title, frame, named, place, decimal_comma=mark == ","))
     if mark != ".":
         _refuse_grouped_digits(table, mark)
+    for key in roles:
+        if role_of(key) in LABEL_ROLES:
+            _refuse_rounded_ids(table, key)
     for role in dict.fromkeys(role_of(key) for key in roles if "+" in key):
         table = _joined(table, role)
     return table

@@ -1,6 +1,7 @@
 """What all readers share: opening a file, and turning a cell into a number or a label."""
 
 import bz2
+import codecs
 import contextlib
 import decimal
 import gzip
@@ -13,7 +14,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,18 +36,18 @@ _NUMPY_SCALAR = re.compile(r"\bnp\.(?:u?int|float|str_|bool_?)\d*\(([^()]*)\)|\b
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
-def unpacker(path: Path) -> Callable[..., Any] | None:
+def _unpacker(path: Path) -> Callable[..., Any] | None:
     """What opens a compressed file, if the name is that of one."""
     return _UNPACKERS.get(path.suffix.lower())
 
 
 def unpacked_name(path: Path) -> Path:
     """NAME.tra for NAME.tra.gz."""
-    return path.with_suffix("") if unpacker(path) else path
+    return path.with_suffix("") if _unpacker(path) else path
 
 
-def open_bytes(path: Path) -> Any:
-    return (unpacker(path) or open)(path, "rb")
+def open_bytes(path: Path) -> BinaryIO:
+    return (_unpacker(path) or open)(path, "rb")
 
 
 def open_text(path: Path) -> TextIO:
@@ -57,10 +58,10 @@ def open_text(path: Path) -> TextIO:
 def reading(path: Path) -> Iterator[None]:
     """Refuse a file that cannot fit, and report any failure to read it as bad input."""
     try:
-        if path.exists() and not path.is_file():  # a pipe can be read only once
+        if path.exists() and not (path.is_file() or path.is_dir()):  # a pipe can be read only once
             raise InputError(f"cannot read {path}: it is not a regular file")
         require_memory(_MEMORY_PER_BYTE * path.stat().st_size, f"reading {path}")
-        if unpacker(path):
+        if _unpacker(path):
             with open_bytes(path) as file:
                 while file.read(1 << 24):
                     require_memory(_MEMORY_PER_BYTE * file.tell(), f"unpacking {path}")
@@ -70,7 +71,18 @@ def reading(path: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        raise InputError(f"{path} {_what_is_not_utf8(path)}") from None
+
+
+def _what_is_not_utf8(path: Path) -> str:
+    with open_bytes(path) as file:
+        head = file.read(1 << 12)
+    if b"\0" in head and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return (
+            "is a binary file, not text; if it is Parquet, Arrow or gzip, give it the ending "
+            ".parquet, .arrow or .gz"
+        )
+    return "is not UTF-8 text; save it as UTF-8"
 
 
 def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
