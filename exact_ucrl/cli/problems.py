@@ -1,6 +1,7 @@
 """The options with which `verify` and `check` name their problems, and those problems."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -41,6 +42,13 @@ Start = Annotated[
 _STRICT_EXAMPLE = "fork", [300]
 
 
+def _refuse(options: object, names: Sequence[str], need: str) -> None:
+    """Name the first of some options that was given, though it has no use here."""
+    for name in names:
+        if getattr(options, name) != getattr(type(options), name):
+            raise InputError(f"--{name.replace('_', '-')} {need}")
+
+
 @dataclass(frozen=True)
 class ProblemOptions:
     """The options as the command got them."""
@@ -61,10 +69,7 @@ class ProblemOptions:
     available: inputs.Available = None
     reward_range: inputs.RewardRange = None
     rewards: inputs.Rewards = None
-    resets: inputs.Resets = None
-    ends: inputs.Ends = None
-    step_limit: inputs.StepLimit = None
-    envs: inputs.Envs = None
+    reading: inputs.Reading = inputs.Reading()  # noqa: RUF009, for it is frozen
 
     def files(self) -> list[Any]:
         """Every file that may be read."""
@@ -74,11 +79,6 @@ class ProblemOptions:
 
     def _named(self, *names: str) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names}
-
-    def _refuse(self, names: tuple[str, ...], need: str) -> None:
-        for name in names:
-            if getattr(self, name) != getattr(ProblemOptions, name):
-                raise InputError(f"--{name.replace('_', '-')} {need}")
 
     def sweeps(self, for_proofs: bool = False) -> list["Sweep"]:
         """The problems. With `for_proofs`, one too large for a certificate is refused early."""
@@ -92,15 +92,15 @@ class ProblemOptions:
             validation.whole(n, "samples", 0, validation.MAX_COUNT) for n in self.samples or ()
         ]
         columns = inputs.column_names(self.column)
-        reading = ("resets", "ends", "step_limit", "envs")
+        reading = asdict(self.reading)
         if self.log is None:
-            self._refuse(reading, "needs a --log")
+            _refuse(self.reading, list(reading), "needs a --log")
         elif sizes:
             raise InputError("--log takes the place of --samples; give one of them")
         elif self.model is None:
-            self._refuse(("outcome", "action_first", "reward_structure"), "needs a MODEL")
-            return [self._log_alone(self.log, columns, self._named(*reading))]
-        self._refuse(("states", "actions", "available", "reward_range"), "is for --log alone")
+            _refuse(self, ("outcome", "action_first", "reward_structure"), "needs a MODEL")
+            return [self._log_alone(self.log, columns, reading)]
+        _refuse(self, ("states", "actions", "available", "reward_range"), "is for --log alone")
 
         name = "riverswim" if self.model is None else self.model
         options = self._named("start", "outcome", "action_first", "reward_structure", "rewards")
@@ -112,7 +112,7 @@ class ProblemOptions:
         if self.log is not None:
             from exact_ucrl.formats.logs.model_logs import model_counts
 
-            counts = model_counts(mdp, self.log, columns, **self._named(*reading))
+            counts = model_counts(mdp, self.log, columns, **reading)
             confidence = set_from_counts(mdp, counts, delta)
             return [Sweep(name, mdp, True, mdp.initial, delta, seed, [None], [confidence])]
         sweeps = [sampled(name, mdp, sizes, delta, seed)]
@@ -133,4 +133,7 @@ class ProblemOptions:
         mdp, delta = estimated_model(counted, horizon, self.delta, self.reward_range)
         start = mdp.initial if self.start is None else mdp.state_named(self.start)
         sets = [set_from_counts(mdp, counted.counts, delta)]
-        return Sweep(str(log), mdp, False, start, delta, self.seed, [None], sets, counted.notes)
+        # The chain is about the set as read, so the numbers of states and actions may stay open.
+        asked = [text for name, text in counted.doubts.items() if name not in ("states", "actions")]
+        notes = [*counted.notes, *asked]
+        return Sweep(str(log), mdp, False, start, delta, self.seed, [None], sets, notes)
