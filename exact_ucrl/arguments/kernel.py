@@ -163,6 +163,10 @@ class Argument:
         """
         return self._add(self._derived(name, "derived", statement(formula), reasons))
 
+    def follows(self, formula: Term, *reasons: Reason) -> bool:
+        """Whether `derive` would succeed at this step. It adds no line."""
+        return not self._derived("", "derived", statement(formula), reasons).check()
+
     def hypothesis(self, name: str, goal: Term, index: Index, down: bool = False) -> Hypothesis:
         """The hypothesis of an induction with several lines. `conclude` ends the induction."""
         return self._add(self._hypothesis(name, goal, index, down))

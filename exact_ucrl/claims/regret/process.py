@@ -57,7 +57,7 @@ class Process:
 
         best = self.best = proof.constant("π*", h, s, words="an optimal policy", **self.an_action)
         self.optimal = proof.constant("v*", g, s, words="its value")
-        self.bellman("optimal", self.optimal, best, lambda h, s, a, t: P(s, a, t), "π* in P")
+        self.bellman("optimal", self.optimal, best, self.true_model, "π* in P")
         lost = self.optimal(0, state(k, 0)) - sum_over(h, r(state(k, h), action(k, h)))
         self.regret = proof.define("R", (), sum_over(k, lost), "the regret")
 
@@ -87,6 +87,10 @@ class Process:
             "π*": 1,
             "v*": lambda g, s: (s + 1, s, 0)[g],
         }
+
+    def true_model(self, h: Term, s: Term, a: Term, t: Term) -> Term:
+        """P, in the form of a model that may depend on the step."""
+        return self.P(s, a, t)
 
     def bellman(self, name: str, value: Any, policy: Any, model: Any, of_what: str) -> None:
         """The premises that define `value(h, s)` from `policy(h, s)` and `model(h, s, a, t)`."""
@@ -142,10 +146,11 @@ class Process:
     ) -> Line:
         """Hölder's inequality about the middle of the values, from reasons why they are in range.
 
-        If the entries of `difference` add up to 0, its product with `value` is thus at most its
-        L1 norm times half the span.
+        If the entries of `difference` add up to 0, the size of its product with `value` is thus at
+        most its L1 norm times half the span.
         """
-        termwise = difference * (value - (low + high) / 2) <= abs(difference) * (high - low) / 2
+        product, limit = difference * (value - (low + high) / 2), abs(difference) * (high - low) / 2
+        termwise = (product <= limit) & (-product <= limit)
         return self.proof.derive(name, termwise, *reasons).summed(self.indices[-1])
 
     def pick(self, name: str, index: Index) -> Line:
