@@ -127,7 +127,7 @@ class Line:
             if isinstance(place := places[name], Index):
                 terms[place] = whole(value)
             else:
-                functions[place] = _as_function(place, value)
+                functions[place] = _in_place_of(place, value)
         formula = substitute(self.formula, terms | functions)
         if terms:
             formula = implies(all_of(index.holds(term) for index, term in terms.items()), formula)
@@ -213,9 +213,9 @@ def of_kind(term: Term, *kinds: str) -> set[Symbol]:
     return {symbol for symbol in symbols_in(term) if symbol.kind in kinds}
 
 
-def _as_function(symbol: Symbol, value: Any) -> Callable[..., Term]:
+def _in_place_of(symbol: Symbol, value: Any) -> Term | Callable[..., Term]:
     require = whole if symbol.whole else number
-    return lambda *arguments: require(value(*arguments) if symbol.indices else value)
+    return (lambda *indices: require(value(*indices))) if symbol.indices else require(value)
 
 
 def _inside(formula: Term, indices: tuple[Index, ...], change: Callable[[Term], Term]) -> Term:

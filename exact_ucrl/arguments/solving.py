@@ -91,7 +91,7 @@ def _flatten(term: Term) -> Term:
             return parts[0] * (1 / parts[1])
         case "^" if parts[1].operation == "number" and parts[1].head in range(1, _HIGHEST_PRODUCT):
             return functools.reduce(operator.mul, [parts[0]] * int(parts[1].head))
-    return Term(term.operation, parts, term.head) if parts else term
+    return term.with_parts(parts)
 
 
 def _products(term: Term, index: Index) -> list[tuple[Term, tuple[Term, ...]]]:

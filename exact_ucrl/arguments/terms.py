@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import math
 import numbers
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NoReturn
@@ -82,6 +82,10 @@ class Term:
 
     def __repr__(self) -> str:
         return _text(self)
+
+    def with_parts(self, parts: Iterable[Term]) -> Term:
+        """The same operation on other terms."""
+        return Term(self.operation, tuple(parts), self.head) if self.parts else self
 
     @property
     def is_statement(self) -> bool:
@@ -219,7 +223,7 @@ def _bind(operation: str, indices: Index | tuple[Index, ...], body: Term, last: 
 
 
 def substitute(term: Term, values: Mapping[Any, Any]) -> Term:
-    """Put terms for indices, and functions of terms for symbols, all at once."""
+    """Put terms for indices and plain quantities, and functions for indexed ones, all at once."""
     if isinstance(term, Index):
         return values.get(term, term)  # type: ignore[no-any-return]
     if term.operation in BINDERS:
@@ -229,17 +233,15 @@ def substitute(term: Term, values: Mapping[Any, Any]) -> Term:
         return Term(term.operation, (first, last, body), bound)
     parts = tuple(substitute(part, values) for part in term.parts)
     if term.operation == "quantity" and term.head in values:
-        return values[term.head](*parts)  # type: ignore[no-any-return]
-    return Term(term.operation, parts, term.head) if parts else term
+        return number(values[term.head](*parts) if parts else values[term.head])
+    return term.with_parts(parts)
 
 
 def expand(term: Term, symbols: set[Symbol]) -> Term:
     """Put their definitions for the defined `symbols`, again and again."""
-
-    def meaning(symbol: Symbol) -> Callable[..., Term]:
-        return lambda *arguments: symbol.at(expand(number(symbol.definition), symbols), arguments)
-
-    return substitute(term, {symbol: meaning(symbol) for symbol in symbols}) if symbols else term
+    if term.operation == "quantity" and term.head in symbols:
+        return expand(term.head.at(term.head.definition, term.parts), symbols)
+    return term.with_parts(expand(part, symbols) for part in term.parts)
 
 
 def subterms(term: Term) -> Iterator[Term]:

@@ -27,6 +27,12 @@ class Ucbvi:
         self.true_mean = sum_over(t, process.P(s, a, t) * self.next_value)
         self.optimal_mean = sum_over(t, process.P(s, a, t) * process.optimal(h + 1, t))
         process.example["π"] = 1
+        positive = proof.derive("beta-sign", process.beta(process.u) >= 0, process.beta)
+        proof.derive(
+            "radius-sign",
+            process.radius(k, s, a) >= 0,
+            *(positive.at(u=process.count), proof["count-range"].at(n=k), process.radius),
+        )
         optimal = process.optimal, process.best, process.true_model
         process.value_range("optimal-range", "optimal", *optimal, proof["rows"])
 
@@ -133,12 +139,9 @@ def bound_c(agent: Ucbvi) -> Line:
     agent.plan(minimum(process.r(s, a) + H * radius + agent.estimated_mean, H))
     process.example["V"] = lambda k, g, s: (2, 2, 0)[g]
 
-    positive = proof.derive("beta-sign", process.beta(process.u) >= 0, process.beta)
+    signs = (H * radius >= 0) & implies(N == 0, H * radius >= H)
     signs = proof.derive(
-        "bonus-sign",
-        (H * radius >= 0) & implies(N == 0, H * radius >= H),
-        *(positive.at(u=process.count), proof["count-range"].at(n=k), proof["unvisited-covered"]),
-        process.radius,
+        "bonus-sign", signs, proof["radius-sign"], proof["unvisited-covered"], process.radius
     )
     agent.prove_range(lambda h: H, lambda later: signs)
     in_range = proof["value-range-next"]
