@@ -1,14 +1,15 @@
-"""An argument: its declarations, its premises, and the rules that add a line to it."""
+"""An argument: its premises, the rules that add a line to it, and its verdict."""
 
 from __future__ import annotations
 
 import functools
 import math
-import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from exact_ucrl.arguments import solving
+from exact_ucrl.arguments.declarations import Declarations
 from exact_ucrl.arguments.lines import (
     PREMISE,
     Condition,
@@ -16,38 +17,35 @@ from exact_ucrl.arguments.lines import (
     Hypothesis,
     Line,
     Noise,
-    all_of,
-    names,
-    of_kind,
 )
 from exact_ucrl.arguments.terms import (
     BINDERS,
     Index,
+    Indices,
     Symbol,
     Term,
+    all_of,
     as_indices,
+    as_time,
     expand,
     implies,
+    names,
     number,
     statement,
     substitute,
     sum_over,
-    symbols_in,
     whole,
 )
 from exact_ucrl.arguments.values import Values
 from exact_ucrl.core.errors import InputError
 
-Indices = Index | tuple[Index, ...]
 Reason = Line | Symbol | Term
 """An earlier line, or a defined quantity, which stands for its definition."""
 
 AnyLine = TypeVar("AnyLine", bound=Line)
 
-_BOUNDS = {"least": operator.ge, "most": operator.le, "above": operator.gt, "below": operator.lt}
 
-
-class Argument:
+class Argument(Declarations):
     """A proof that is checked line by line, for all values of its constants.
 
     Declare quantities and indices, state premises, and derive each further line from earlier ones.
@@ -73,49 +71,10 @@ class Argument:
     def __init__(self, time_limit: float | None = 8) -> None:
         if time_limit is not None and not (isinstance(time_limit, int | float) and time_limit > 0):
             raise InputError(f"time_limit is {time_limit!r}, not a number of seconds")
+        super().__init__()
         self.lines: dict[str, Line] = {}
-        self._declared: dict[str, Index | Symbol] = {}
-        self._words: dict[str, str] = {}
         self._time_limit = math.inf if time_limit is None else time_limit
         self._witness = Values({})
-
-    # Declarations
-
-    def index(self, name: str, first: Any, last: Any) -> Index:
-        """A whole number that runs from `first` to `last`, which are constants."""
-        index = Index(name, *(self._fixed_number(whole(end)) for end in (first, last)))
-        self._declare(index, "")
-        return index
-
-    def constant(self, name: str, *indices: Index, words: str = "", **values: Any) -> Any:
-        """A quantity that is not random: a term, or with indices a function that returns one.
-
-        `whole=True`, `least=`, `most=`, `above=` and `below=` say which values it takes.
-        """
-        return self._quantity(name, "constant", indices, words, **values)
-
-    def random(
-        self, name: str, *indices: Index, known: Any = (), words: str = "", **values: Any
-    ) -> Any:
-        """A random quantity, declared like a constant.
-
-        `known` is the time from which on it is known, in terms of its indices: a whole number, or
-        a tuple of them such as (episode, step). Tuples are ordered as in Python.
-        """
-        time = known if isinstance(known, tuple) else (known,)
-        time = tuple(self._fixed_number(whole(part), indices) for part in time)
-        return self._quantity(name, "random", indices, words, time, **values)
-
-    def arbitrary(self, name: str, *indices: Index, whole: bool = False) -> Any:
-        """A number or a function for which `Line.at` may put any other."""
-        return self._declare(Symbol(name, "arbitrary", as_indices(indices), whole), "")
-
-    def define(self, name: str, indices: Indices, term: Any, words: str = "") -> Any:
-        """A name for a term. To use the definition in a line, list the name among its reasons."""
-        indices, term = as_indices(indices), self._own(number(term))
-        if term.free - set(indices) or of_kind(term, "arbitrary"):
-            raise InputError(f"{name} may depend on its own indices only, and on nothing arbitrary")
-        return self._declare(Symbol(name, "defined", indices, term.is_whole, definition=term), words)
 
     # Premises
 
@@ -140,9 +99,6 @@ class Argument:
         def check() -> str:
             return self._unknown(law, times, indices) or self._unknown(outcome, later, indices)
 
-        time = ", ".join(one.name for one in times)
-        law_in_words = f"P({outcome} = {index} | the past at ({time})) = {law}"
-        words = f"{words}: {law_in_words}" if words else law_in_words
         draw = {"outcome": outcome, "law": law, "index": index, "times": times}
         return self._add(Draw(name, PREMISE, formula, indices, check=check, words=words, **draw))
 
@@ -163,9 +119,9 @@ class Argument:
         """
         return self._add(self._derived(name, "derived", statement(formula), reasons))
 
-    def follows(self, formula: Term, *reasons: Reason) -> bool:
-        """Whether `derive` would succeed at this step. It adds no line."""
-        return not self._derived("", "derived", statement(formula), reasons).check()
+    def objection(self, formula: Term, *reasons: Reason) -> str:
+        """Why `derive` would fail at this step, or "" if it would not. It adds no line."""
+        return self._derived("", "derived", statement(formula), reasons).check()
 
     def hypothesis(self, name: str, goal: Term, index: Index, down: bool = False) -> Hypothesis:
         """The hypothesis of an induction with several lines. `conclude` ends the induction."""
@@ -173,13 +129,15 @@ class Argument:
 
     def conclude(self, name: str, hypothesis: Hypothesis, *reasons: Reason) -> Line:
         """Derive the goal of a hypothesis from it and from `reasons`, and so for every index."""
+        _require(hypothesis, Hypothesis, "what `hypothesis` returns")
         step = self._derived(name, "induction", hypothesis.goal, (hypothesis, *reasons))
         conditions = step.conditions - hypothesis.conditions
         # The hypothesis is about all values of the other indices at once.
         stuck = names(index for condition in conditions for index in condition.fixed)
         check = (lambda: f"it rests on a line for one {stuck} at a time") if stuck else step.check
-        indices = hypothesis.goal.free
-        return self._add(Line(name, step.rule, step.formula, indices, step.cites, conditions, check))
+        return self._add(
+            replace(step, indices=step.formula.free, conditions=conditions, check=check)
+        )
 
     def induction(
         self, name: str, formula: Term, index: Index, *reasons: Reason, down: bool = False
@@ -200,6 +158,7 @@ class Argument:
         `payoff` is a term in the draw's index. All else in it must be known before the draw.
         """
         payoff = number(payoff)
+        _require(draw, Draw, "what `draw` returns")
         mean = sum_over(draw.index, draw.law * payoff)
         term = mean - substitute(payoff, {draw.index: draw.outcome})
         indices = term.free | {*draw.times}
@@ -224,6 +183,7 @@ class Argument:
         between `low` and `high`, which must be known before the draw; that Σ (high − low)² is at
         most `squares`; and that 0 < failure ≤ 1. The line is for one value of each other index.
         """
+        _require(noise, Noise, "what `noise` returns")
         low, high, squares, failure = map(number, (low, high, squares, failure))
         times, outcomes = noise.draw.times, noise.draw.index
         bound = (squares * (1 / failure).log() / 2).sqrt()
@@ -243,15 +203,18 @@ class Argument:
             return _unsure(*cites) or self._unknown(high - low, times, fixed | {*times})
 
         risk = frozenset({Condition(name, fixed, failure)})
-        return self._add(Line(name, "Hoeffding–Azuma", formula, fixed, (noise, *cites), risk, check))
+        return self._add(
+            Line(name, "Hoeffding–Azuma", formula, fixed, (noise, *cites), risk, check)
+        )
 
     def union(self, name: str, line: Line, over: Indices, failure: Any, *reasons: Reason) -> Line:
         """The union bound: `line` is true for all values of `over` at once.
 
         A line is derived from `reasons` that its failure probabilities add up to at most `failure`.
         """
+        _require(line, Line, "a line")
         over = as_indices(over)
-        if any(condition.probability is None for condition in line.conditions):
+        if line.hypotheses:
             raise InputError(f"{line.origin.name} rests on a hypothesis: end that induction first")
         fixed = line.fixed - {*over}
         failure = self._fixed_number(number(failure), tuple(fixed))
@@ -259,13 +222,15 @@ class Argument:
         total = self.derive(f"{name}-total", added, *reasons)
         risk, indices = frozenset({Condition(name, fixed, failure)}), line.indices | {*over}
         check = functools.partial(_unsure, total)
-        return self._add(Line(name, "union bound", line.formula, indices, (line, total), risk, check))
+        return self._add(
+            Line(name, "union bound", line.formula, indices, (line, total), risk, check)
+        )
 
     # The verdict
 
     @property
     def status(self) -> str:
-        """Is "holds" if every line is proved, and else "unrefuted": see `failed_at` and `reason`."""
+        """Is "holds" if every line is proved, and otherwise "unrefuted"."""
         return "unrefuted" if self.failure() else "holds"
 
     @property
@@ -281,58 +246,50 @@ class Argument:
     @property
     def premises(self) -> list[str]:
         """All that is taken on trust: what was declared of each quantity, and the premises."""
-        trusted = [x for x in self._symbols if x.kind in ("constant", "random")]
-        return [self._in_words(symbol) for symbol in trusted] + [
-            f"{line.name}: {line.words}. So {line.statement}" if line.words else
-            f"{line.name}: {line.statement}"
-            for line in self.lines.values()
-            if line.rule == PREMISE
-        ]
+        declared = map(self._in_words, self._symbols("constant", "random"))
+        return [*declared, *(str(line) for line in self.lines.values() if line.rule == PREMISE)]
 
     def failure(self, line: Line | None = None) -> tuple[str, str] | None:
         """The first line that is not proved, and why; with `line`, among those that it needs."""
-        for symbol in self._symbols:
-            if symbol.kind in ("constant", "random"):
-                example = symbol(*(index.first for index in symbol.indices))
-                if reason := self._witness.objection(example == example, frozenset()):
-                    return symbol.name, reason
+        for symbol in self._symbols("constant", "random"):
+            example = symbol(*(index.first for index in symbol.indices))
+            if reason := self._witness.objection(example == example, frozenset()):
+                return symbol.name, reason
+        premises = [one for one in self.lines.values() if one.rule == PREMISE]
         goals = list(self.lines.values()) if line is None else [line]
         checked: set[Line] = set()
-        for goal in [*(one for one in self.lines.values() if one.rule == PREMISE), *goals]:
-            if failure := self._failure(goal, goal.name, checked):
+        for goal in premises + goals:
+            if failure := self._failure(goal, goal.origin.name, checked):
                 return failure
-        for condition in goals[-1].conditions if goals else ():
-            if condition.probability is None:
-                return goals[-1].name, f"it rests on {condition.name}, which no induction ends"
+        if not goals:
+            return "the first line", "there is none"
+        for name in goals[-1].hypotheses:
+            return goals[-1].name, f"it rests on {name}, which no induction has ended"
         return None
 
     def __getitem__(self, name: str) -> Line:
         return self.lines[name]
 
     def __bool__(self) -> bool:
-        return self.status == "holds"
+        return not self.failure()
 
     def __repr__(self) -> str:
         return f"<Argument of {len(self.lines)} lines>"
 
     def __str__(self) -> str:
-        declared = self._declared.values()
-        ranges = [f"{x.name} = {x.first}..{x.last}" for x in declared if isinstance(x, Index)]
-        defined = [self._in_words(x) for x in self._symbols if x.kind == "defined"]
         lines = [line for line in self.lines.values() if line.rule != PREMISE]
         verdict = "holds: every line follows from what is taken on trust"
         if failure := self.failure():
-            verdict = "unrefuted: {} fails, because {}".format(*failure)
-            order = list(self.lines)
-            last = order.index(failure[0]) if failure[0] in order else 0
-            lines = [line for line in lines if line.name in order[:last]]
-            if failure[0] in order:
-                verdict += f"\n  it reads: {self.lines[failure[0]].statement}"
+            name, reason = failure
+            verdict = f"unrefuted at {name}: {reason}"
+            if name in self.lines:
+                verdict += f"\n  It reads: {self[name].statement}"
+            order = [line.name for line in lines]
+            lines = lines[: order.index(name)] if name in order else []
         sections = {
-            "Indices": [", ".join(ranges)] if ranges else [],
             "Taken on trust": self.premises,
-            "Definitions": defined,
-            "Proved": [str(line).replace("\n", "\n    ") for line in lines],
+            "Notation": [*self._ranges(), *map(self._in_words, self._symbols("defined"))],
+            "Proved": [str(line).replace("\n", "\n  ") for line in lines],
         }
         shown = ["\n  ".join([title, *entries]) for title, entries in sections.items() if entries]
         return "\n\n".join([*shown, verdict])
@@ -352,7 +309,7 @@ class Argument:
 
     def _derived(self, name: str, rule: str, formula: Term, reasons: tuple[Reason, ...]) -> Line:
         cites = tuple(reason for reason in reasons if isinstance(reason, Line))
-        defined = {self._defined(reason) for reason in reasons if not isinstance(reason, Line)}
+        defined = tuple(self._defined(one) for one in reasons if not isinstance(one, Line))
         conditions = frozenset().union(*(line.conditions for line in cites))
         indices = formula.free.union(*(condition.fixed for condition in conditions))
 
@@ -360,27 +317,31 @@ class Argument:
         def check() -> str:
             facts = []
             for line in cites:
-                others = sorted(line.indices - indices, key=str)
+                others = sorted(line.indices - indices, key=Index.order)
                 in_range = [index.holds(index) for index in others]
                 facts.append(implies(all_of(in_range), line.formula) if others else line.formula)
-            goal, *facts = (expand(one, defined) for one in (formula, *facts))
+            goal, *facts = (expand(one, {*defined}) for one in (formula, *facts))
             return solving.objection(goal, facts, indices, self._time_limit)
 
-        return Line(name, rule, formula, indices, cites, conditions, check)
+        return Line(name, rule, formula, indices, cites, conditions, check, definitions=defined)
 
     def _hypothesis(self, name: str, goal: Term, index: Index, down: bool) -> Hypothesis:
         if index not in statement(goal).free:
             raise InputError(f"an induction on {index} needs a formula in {index}, not {goal}")
-        before, is_later = (index + 1, index < index.last) if down else (index - 1, index > index.first)
+        before, is_later = (
+            (index + 1, index < index.last) if down else (index - 1, index > index.first)
+        )
         formula = implies(is_later, substitute(goal, {index: before}))
         condition = frozenset({Condition(name, frozenset({index}))})
-        return Hypothesis(name, "hypothesis", formula, goal.free, (), condition, goal=goal, index=index)
+        return Hypothesis(
+            name, "hypothesis", formula, goal.free, (), condition, goal=goal, index=index
+        )
 
     def _unknown(self, term: Term, now: tuple[Term, ...], indices: frozenset[Index]) -> str:
         """What in `term` may not be known at the time `now`; "" if all is."""
         for quantity, in_time in _needs(term, now):
             if solving.objection(in_time, [], indices, self._time_limit):
-                return f"{quantity} is not known at the time ({', '.join(map(str, now))})"
+                return f"{quantity} is not known at the time {as_time(now)}"
         return ""
 
     def _add(self, line: AnyLine) -> AnyLine:
@@ -394,59 +355,16 @@ class Argument:
         self.lines[line.name] = line
         return line
 
-    def _own(self, term: Term) -> Term:
-        for one in (*term.free, *symbols_in(term)):
-            if self._declared.get(one.name) is not one:
-                raise InputError(f"{one.name} was not declared in this argument")
-        return term
-
-    def _fixed_number(self, term: Term, indices: tuple[Index, ...] = ()) -> Term:
-        if self._own(term).free - {*indices} or of_kind(term, "random", "arbitrary"):
-            allowed = f"constants and {names(indices)}" if indices else "constants"
-            raise InputError(f"{term} may depend only on {allowed}")
-        return term
-
     def _defined(self, reason: Any) -> Symbol:
         symbol = reason.head if isinstance(reason, Term) else reason
         if not (isinstance(symbol, Symbol) and symbol.kind == "defined"):
             raise InputError(f"a reason is an earlier line or a defined quantity, not {reason!r}")
         return symbol
 
-    def _quantity(
-        self,
-        name: str,
-        kind: str,
-        indices: tuple[Index, ...],
-        words: str,
-        known: tuple[Term, ...] = (),
-        whole: bool = False,
-        **limits: Any,
-    ) -> Any:
-        if unknown := sorted(limits.keys() - _BOUNDS.keys()):
-            raise InputError(f"{unknown[0]} is none of whole, {', '.join(_BOUNDS)}")
-        bounds = tuple((_BOUNDS[key], self._fixed_number(number(x))) for key, x in limits.items())
-        return self._declare(Symbol(name, kind, as_indices(indices), whole, bounds, known), words)
 
-    def _declare(self, one: Index | Symbol, words: str) -> Any:
-        if not isinstance(one.name, str) or not one.name or one.name in self._declared:
-            raise InputError(f"a quantity or an index needs a name of its own, not {one.name!r}")
-        self._declared[one.name], self._words[one.name] = one, words
-        return one() if isinstance(one, Symbol) and not one.indices else one
-
-    @property
-    def _symbols(self) -> list[Symbol]:
-        return [one for one in self._declared.values() if isinstance(one, Symbol)]
-
-    def _in_words(self, symbol: Symbol) -> str:
-        words = self._words[symbol.name]
-        subject = f"{symbol}, {words}," if words else str(symbol)
-        if symbol.kind == "defined":
-            return f"{subject} is {symbol.definition}"
-        facts = ["random" if symbol.kind == "random" else "not random"]
-        facts += ["whole"] if symbol.whole else []
-        facts += map(str, symbol.bounds_on(symbol(*symbol.indices)))
-        facts += [f"known from ({', '.join(map(str, symbol.known))}) on"] if symbol.known else []
-        return f"{subject} is {'; '.join(facts)}"
+def _require(value: object, kind: type, what: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"expected {what}, not {value!r}")
 
 
 def _unsure(*lines: Line) -> str:

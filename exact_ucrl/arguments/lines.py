@@ -15,7 +15,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,12 +23,15 @@ from exact_ucrl.arguments.terms import (
     Index,
     Symbol,
     Term,
+    all_of,
+    as_time,
     for_all,
     implies,
+    names,
     number,
-    sum_over,
+    of_kind,
     substitute,
-    symbols_in,
+    sum_over,
     whole,
 )
 from exact_ucrl.core.errors import InputError
@@ -67,6 +70,7 @@ class Line:
     conditions: frozenset[Condition] = frozenset()
     check: Callable[[], str] = str  # returns why this one step is wrong, or ""
     words: str = ""
+    definitions: tuple[Symbol, ...] = ()  # that it uses
 
     def __post_init__(self) -> None:
         for cited in self.cites:
@@ -77,24 +81,30 @@ class Line:
         return f"<Line {self.name}: {self.formula}>"
 
     def __str__(self) -> str:
-        return "\n  ".join([f"{self.name}: {self.statement}", *self.remarks])
+        if self.rule == PREMISE:
+            words = f" ({self.words})" if self.words else ""
+            return f"{self.name}{words}: {self.statement}"
+        sources = [line.origin.name for line in self.cites]
+        if self.definitions:
+            sources += [f"the meaning of {' and '.join(one.name for one in self.definitions)}"]
+        reasons = f", from {', '.join(dict.fromkeys(sources))}" if sources else ""
+        return f"{self.name}: {self.statement}\n    {self.rule}{reasons}"
 
     @property
     def statement(self) -> str:
-        """The formula, with its indices."""
-        each, every = names(self.fixed), names(self.indices - self.fixed)
-        scope = [f"for each {each}"] if each else []
-        scope += [f"for all {every}"] if every else []
-        return ", ".join([*scope, str(self.formula)])
+        """The formula, with its indices and conditions."""
+        parts = [f"for each {names(self.fixed)}"] if self.fixed else []
+        parts += [f"assuming {name}" for name in self.hypotheses if name != self.name]
+        if len(self.conditions) > len(self.hypotheses):
+            parts.append(f"except with probability {self.failure_probability}")
+        if self.indices - self.fixed:
+            parts.append(f"for all {names(self.indices - self.fixed)}")
+        return ", ".join([*parts, str(self.formula)])
 
     @property
-    def remarks(self) -> list[str]:
-        """What it rests on."""
-        remarks = [f"assuming {c.name}" for c in self.conditions if c.probability is None]
-        if any(condition.probability is not None for condition in self.conditions):
-            remarks.append(f"except with probability {self.failure_probability}")
-        sources = ", ".join(dict.fromkeys(line.origin.name for line in self.cites))
-        return [*remarks, f"{self.rule}, from {sources}" if sources else self.rule]
+    def hypotheses(self) -> list[str]:
+        """The names of those that it rests on."""
+        return sorted(one.name for one in self.conditions if one.probability is None)
 
     @property
     def origin(self) -> Line:
@@ -186,10 +196,15 @@ class Draw(Line):
     index: Index
     times: tuple[Index, ...]
 
+    @property
+    def statement(self) -> str:
+        chance = f"P({self.outcome} = {self.index} | the past at {as_time(self.times)})"
+        return f"for all {names(self.indices)}, {chance} = {self.law}"
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Noise(Line):
-    """That `term`, the mean of `payoff` less its value at the outcome, has mean 0 given the past."""
+    """That `term`, the mean of `payoff` less its value at the outcome, is 0 on average."""
 
     draw: Draw
     payoff: Term
@@ -197,20 +212,8 @@ class Noise(Line):
 
     @property
     def statement(self) -> str:
-        time = ", ".join(index.name for index in self.draw.times)
-        return f"for all {names(self.indices)}, E[{self.term} | the past at ({time})] = 0"
-
-
-def names(indices: Iterable[Index]) -> str:
-    return ", ".join(sorted(index.name for index in indices))
-
-
-def all_of(formulas: Iterable[Term]) -> Term:
-    return functools.reduce(operator.and_, formulas)
-
-
-def of_kind(term: Term, *kinds: str) -> set[Symbol]:
-    return {symbol for symbol in symbols_in(term) if symbol.kind in kinds}
+        mean = f"E[{self.term} | the past at {as_time(self.draw.times)}]"
+        return f"for all {names(self.indices)}, {mean} = 0"
 
 
 def _in_place_of(symbol: Symbol, value: Any) -> Term | Callable[..., Term]:

@@ -12,6 +12,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Context
 from fractions import Fraction
 from typing import Any
 
@@ -22,6 +23,8 @@ from exact_ucrl.inequalities.findings import Finding
 from exact_ucrl.inequalities.inequality import settle
 from exact_ucrl.inequalities.proving import worker
 from exact_ucrl.inequalities.statement import Statement
+
+DOES_NOT_FOLLOW = "it does not follow from the lines that it names"
 
 _Z3_WORK = 3_000_000  # in z3's own count, which is the same on every machine
 _SEARCHED = 300  # points at which a statement is tried before it is given up
@@ -55,8 +58,14 @@ def objection(
     if finding.status != "refuted":
         return "" if finding.holds else f"no proof was found: {finding.note}"
     values = zip(atoms.values(), finding.where.values(), strict=False)
-    point = ", ".join(f"{_shown(atom)} = {float(value):.6g}" for atom, value in values)
-    return f"it does not follow from the lines that it names, which seem to allow {point}"
+    point = ", ".join(f"{_shown(atom)} = {_rounded(value)}" for atom, value in values)
+    return f"{DOES_NOT_FOLLOW}, which seem to allow {point}"
+
+
+def _rounded(value: float | Fraction) -> str:
+    if value == 0 or 1e-300 < abs(value) < 1e300:
+        return f"{float(value):.6g}"
+    return f"{Context(prec=2).divide(*value.as_integer_ratio()):g}"
 
 
 def _last_terms(term: Term) -> Iterator[Term]:
@@ -157,7 +166,7 @@ def _ranges(formulas: list[Term], indices: frozenset[Index], deep: bool) -> list
     """What was declared of the atoms of `formulas`, and of the atoms of those declarations."""
     waiting, found, seen = list(formulas), [], set()
     if deep:
-        waiting += sorted(indices, key=str)
+        waiting += sorted(indices, key=Index.order)
     script = _Script([])
     while waiting:
         for atom in _atoms(waiting.pop(), deep):
@@ -243,7 +252,7 @@ def _by_prover(
     ends: dict[str, list[Fraction | float]] = {x: [-math.inf, math.inf] for x in names.values()}
     given = []
     # A fact with a root or a logarithm may need the others in order to have a value.
-    for fact in sorted((one for fact in facts for one in _conjuncts(fact)), key=_is_partial):
+    for fact in sorted((one for cited in facts for one in _conjuncts(cited)), key=_is_partial):
         kinds = [part.operation.replace("index", "quantity") for part in fact.parts]
         is_end = fact.operation in ("≤", "<") and sorted(kinds) == ["number", "quantity"]
         if is_end and kinds[0] == "number":

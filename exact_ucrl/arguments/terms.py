@@ -7,8 +7,10 @@ outside their domains, of which nothing can be proved.
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import numbers
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -19,6 +21,7 @@ from exact_ucrl.core.errors import InputError
 COMPARISONS = ("≤", "<", "=")
 CONNECTIVES = ("and", "or", "not", "⇒")
 BINDERS = ("sum", "all")
+_COUNTER = itertools.count()
 _KEEP_WHOLE = ("+", "−", "·", "abs", "min", "max")
 
 
@@ -113,10 +116,18 @@ class Index(Term):
     def __init__(self, name: str, first: Term, last: Term) -> None:
         super().__init__("index")
         self.name, self.first, self.last, self.free = name, first, last, frozenset({self})
+        self._order = next(_COUNTER)
+
+    def order(self) -> int:
+        """Sorts indices as they were declared."""
+        return self._order
 
     def holds(self, value: Term) -> Term:
         """The statement that `value` is in this range."""
         return (self.first <= value) & (value <= self.last)
+
+
+Indices = Index | tuple[Index, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -193,7 +204,7 @@ def where(condition: Term, then: Any = 1, otherwise: Any = 0) -> Term:
     return Term("if", (statement(condition), number(then), number(otherwise)))
 
 
-def sum_over(indices: Index | tuple[Index, ...], term: Any, last: Any = None) -> Term:
+def sum_over(indices: Indices, term: Any, last: Any = None) -> Term:
     """The sum of `term` over the range of an index, or of several, the outermost first.
 
     With `last`, the outermost sum stops there. An empty sum is 0.
@@ -201,19 +212,19 @@ def sum_over(indices: Index | tuple[Index, ...], term: Any, last: Any = None) ->
     return _bind("sum", indices, number(term), last)
 
 
-def for_all(indices: Index | tuple[Index, ...], formula: Term) -> Term:
+def for_all(indices: Indices, formula: Term) -> Term:
     """The statement that `formula` is true on the whole range of an index, or of several."""
     return _bind("all", indices, statement(formula), None)
 
 
-def as_indices(indices: Index | tuple[Index, ...]) -> tuple[Index, ...]:
+def as_indices(indices: Indices) -> tuple[Index, ...]:
     found = indices if isinstance(indices, tuple) else (indices,)
     if not all(isinstance(index, Index) for index in found) or len(set(found)) < len(found):
         raise InputError(f"expected an index, or a tuple of different ones, not {indices!r}")
     return found
 
 
-def _bind(operation: str, indices: Index | tuple[Index, ...], body: Term, last: Any) -> Term:
+def _bind(operation: str, indices: Indices, body: Term, last: Any) -> Term:
     for place, index in reversed(list(enumerate(as_indices(indices)))):
         end = index.last if last is None or place > 0 else whole(last)
         # The binder has an index of its own, so that it can capture no other.
@@ -256,6 +267,22 @@ def symbols_in(term: Term) -> set[Symbol]:
     return found.union(*(symbols_in(one.definition) for one in found if one.definition is not None))
 
 
+def names(indices: Iterable[Index]) -> str:
+    return ", ".join(index.name for index in sorted(set(indices), key=Index.order))
+
+
+def all_of(formulas: Iterable[Term]) -> Term:
+    return functools.reduce(operator.and_, formulas)
+
+
+def of_kind(term: Term, *kinds: str) -> set[Symbol]:
+    return {symbol for symbol in symbols_in(term) if symbol.kind in kinds}
+
+
+def as_time(time: tuple[Term, ...]) -> str:
+    return f"({', '.join(map(str, time))})"
+
+
 # How tightly each operator binds. A sum reaches as far to the right as a product does.
 _STRENGTH = {"⇒": 1, "or": 2, "and": 3, "≤": 4, "<": 4, "=": 4, "+": 5, "−": 5, "·": 7, "/": 7}
 _STRENGTH |= {"all": 0, "sum": 6, "^": 9}
@@ -268,7 +295,8 @@ def _text(term: Term, needed: int = 0) -> str:
     if isinstance(term, Index):
         text = term.name
     elif operation == "number":
-        text = str(term.head).replace("-", "−")
+        is_simple = term.head.denominator < 100 or Fraction(str(float(term.head))) != term.head
+        text = str(term.head if is_simple else float(term.head)).replace("-", "−")
         strength = _TIGHTEST if text.isdigit() else _STRENGTH["/"]
     elif operation in BINDERS:
         name = term.head.name

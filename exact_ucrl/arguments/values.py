@@ -98,7 +98,7 @@ class Values:
 
     def points(self, indices: Iterable[Index]) -> Iterator[Point]:
         """Every combination of values of the indices."""
-        ordered = sorted(indices, key=lambda index: index.name)
+        ordered = sorted(indices, key=Index.order)
         spans = (self._span(index.first, index.last, {}) for index in ordered)
         return (dict(zip(ordered, values, strict=True)) for values in itertools.product(*spans))
 
@@ -109,7 +109,9 @@ class Values:
             for point in self.points(indices):
                 if not self.of(formula, point):
                     place = "".join(f", {index} = {value}" for index, value in point.items())
-                    return f"it is false on the witness{place}, so premises may contradict each other"
+                    return (
+                        f"it is false on the witness{place}, so premises may contradict each other"
+                    )
         except TooClose:
             return "the witness cannot be evaluated exactly: choose rational numbers"
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:

@@ -42,7 +42,7 @@ class AnyBonus:
 
     def prove_optimism(self) -> None:
         agent, process, size, N = self.agent, self.process, self.size, self.N
-        proof, (k, h, *_), H = process.proof, process.indices, process.sizes[2]
+        proof, k, H = process.proof, process.indices[0], process.sizes[2]
         width, covered = size.from_below()
         needed = substitute(width.term, {process.u: N, size.span.head: self.spread["span"]})
         counted = proof["count-range"].at(n=k)
@@ -78,7 +78,9 @@ class AnyBonus:
         )
         error_scale = (H - 1) * radii.constant / 2
         error = self.spread["span"] * radius / 2 <= error_scale * root
-        error = proof.derive("error-cost", error, possible, proof["radius-by-root"], proof["radius-sign"])
+        error = proof.derive(
+            "error-cost", error, possible, proof["radius-by-root"], proof["radius-sign"]
+        )
 
         # An unvisited pair costs up to H, and its root is 1.
         cost = proof.define("cost", (), maximum(H, scale + error_scale))

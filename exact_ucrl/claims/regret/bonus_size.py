@@ -11,8 +11,17 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from exact_ucrl.arguments.lines import Line, all_of
-from exact_ucrl.arguments.terms import Index, Term, expand, implies, minimum, number, substitute
+from exact_ucrl.arguments.lines import Line
+from exact_ucrl.arguments.terms import (
+    Index,
+    Term,
+    all_of,
+    expand,
+    implies,
+    minimum,
+    number,
+    substitute,
+)
 from exact_ucrl.claims.regret.process import Process
 
 
@@ -50,7 +59,7 @@ class BonusSize:
         for width in widths:
             if reasons := self._by_logarithms(width):
                 return width, proof.derive("bonus-covers", self._covers(width), *reasons)
-        width = next((one for one in widths if proof.follows(self._covers(one))), widths[0])
+        width = next((one for one in widths if self._is_true(self._covers(one))), widths[0])
         return width, proof.derive("bonus-covers", self._covers(width))
 
     def from_above(self) -> tuple[Term, Line]:
@@ -62,7 +71,7 @@ class BonusSize:
 
         scales = {}
         for term in _upper_terms(self.bonus, u):
-            scale = next((c for c in self._scales(term) if proof.follows(below(term, c))), None)
+            scale = next((c for c in self._scales(term) if self._is_true(below(term, c))), None)
             if scale is None:  # then the clip is all that is known
                 scales = {H: H * (H * K).sqrt()}
                 break
@@ -72,7 +81,12 @@ class BonusSize:
             for place, (term, scale) in enumerate(scales.items(), 1)
         ]
         scale = proof.define("scale", (), functools.reduce(operator.add, scales.values()))
-        return scale, proof.derive("bonus-size", below(minimum(self.bonus, H), scale), *parts, scale)
+        return scale, proof.derive(
+            "bonus-size", below(minimum(self.bonus, H), scale), *parts, scale
+        )
+
+    def _is_true(self, formula: Term) -> bool:
+        return not self.proof.objection(formula)
 
     def _widths(self) -> list[Width]:
         """Hoeffding's for K episodes, Hoeffding's for any number of them, and the lecture's."""
@@ -101,7 +115,7 @@ class BonusSize:
         (limit,) = needed.values()
 
         def strongest(candidates: list[Term], condition: Term) -> list[Term]:
-            true = (x for x in candidates if proof.follows(implies(condition, self._concrete(x))))
+            true = (x for x in candidates if self._is_true(implies(condition, self._concrete(x))))
             return [first] if (first := next(true, None)) is not None else []
 
         # At the last step there is nothing to cover. Before it, H is at least 2.
@@ -112,7 +126,7 @@ class BonusSize:
             earlier += strongest([limit <= ratio * one for ratio in (1, 1.5, 2, 3, 4)], H >= 2)
         facts = self.possible(self.variance, self.span) & all_of(always)
         covers = implies(facts & ((h == H - 1) | all_of(earlier)), self.covers(bonus, term))
-        if not proof.follows(covers):
+        if not self._is_true(covers):
             return []
         names = {str(one): self._concrete(one) for one in (*own.values(), limit)}
         return [

@@ -17,7 +17,7 @@ from exact_ucrl.claims.regret.process import LOG_2, Process
 
 
 class Coverage:
-    """`D(s, a, u, t)` is the expected less the actual number of moves to t in the first u visits."""
+    """`D(s, a, u, t)` is the expected less the actual moves to t, in the first u visits."""
 
     def __init__(self, process: Process) -> None:
         self.process, self.first = process, Counts(process).first
@@ -88,10 +88,10 @@ class Coverage:
         D, moves = self.D(s, a, N, t), process.moves(k, s, a, t)
         counted = proof.derive(
             "moves",
-            (D == N * P - moves) & (moves >= 0) & (moves <= N),
+            (N * P - moves == D) & (moves >= 0) & (moves <= N),
             *(termwise.summed(j, h), proof["first-are-counted"], self.D, process.moves),
         )
-        error = proof.derive("estimate-error", D == N * (P - estimate), counted, process.estimate)
+        error = proof.derive("estimate-error", N * (P - estimate) == D, counted, process.estimate)
         signs = (estimate >= 0) & implies(N == 0, estimate == 0)
         signs = proof.derive("estimate-sign", signs, counted, process.estimate)
 
@@ -124,7 +124,7 @@ class Coverage:
         proof.premise(
             "worst-signs",
             sign(worst(s, a, u), t) == where(D >= 0, 1, -1),
-            "`worst` is the number of the vector that has the signs of D",
+            "worst is the number of the vector that has the signs of D",
         )
         process.example |= {"X": 4, "sign": lambda x, t: (-1) ** ((x - 1) >> t & 1), "worst": 1}
 
@@ -158,7 +158,9 @@ class Coverage:
         error = abs(P - process.estimate(k, s, a, t))
         visited = implies(N >= 1, abs(self.D(s, a, N, t)) == N * error)
         visited = proof.derive("distance-visited", visited, proof["estimate-error"])
-        unvisited = proof.derive("distance-unvisited", implies(N == 0, error == P), proof["estimate-sign"])
+        unvisited = proof.derive(
+            "distance-unvisited", implies(N == 0, error == P), proof["estimate-sign"]
+        )
         wide = proof.derive("unvisited-covered", beta(1) >= 1, beta)
         proof.derive(
             "l1-coverage",

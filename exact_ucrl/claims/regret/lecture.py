@@ -11,11 +11,11 @@ from exact_ucrl.claims.regret.ucrl import Ucrl
 def bound_a(agent: Ucrl) -> Line:
     """Split an episode's regret into (I), (II) and (III), and bound each."""
     process, radii = agent.process, agent.radii
-    proof, (k, h, s, a, _), (_, _, H, K, delta) = process.proof, process.indices, process.sizes
+    proof, (k, h, s, _, _), (_, _, H, K, delta) = process.proof, process.indices, process.sizes
     start, played = process.state(k, 0), process.played.values()
 
-    true_value = proof.random("v", k, process.g, s, words="the value of π̃ in P", known=(k, 0))
-    process.example["v"] = process.example["ṽ"]
+    true_value = proof.random("vπ", k, process.g, s, words="the value of π̃ in P", known=(k, 0))
+    process.example["vπ"] = process.example["ṽ"]
     value, policy = (lambda *x, f=f: f(k, *x) for f in (true_value, agent.policy))
     process.bellman("policy", value, policy, process.true_model, "π̃ in P")
     process.value_range("policy-range", "policy", value, policy, process.true_model, proof["rows"])
@@ -23,7 +23,11 @@ def bound_a(agent: Ucrl) -> Line:
     earned = sum_over(h, process.r(*played))
     lost = process.optimal(0, start) - earned
     optimistic = agent.value(k, 0, start)
-    terms = process.optimal(0, start) - optimistic, optimistic - value(0, start), value(0, start) - earned
+    terms = (
+        process.optimal(0, start) - optimistic,
+        optimistic - value(0, start),
+        value(0, start) - earned,
+    )
     split = proof.derive("three-term-split", lost == terms[0] + terms[1] + terms[2])
     gaps, eta = _term_ii(agent, true_value)
     steps, xi = _term_iii(agent, true_value)
@@ -31,7 +35,11 @@ def bound_a(agent: Ucrl) -> Line:
     episode = proof.derive("episode-split", lost <= noises, split, proof["optimism"], gaps, steps)
 
     c, radius = radii.constant, process.radius(k, *played)
-    by_roots = proof.derive("radius-played", radius <= c * radii.root(k, *played), proof["radius-by-root"].at(**process.played))
+    by_roots = proof.derive(
+        "radius-played",
+        radius <= c * radii.root(k, *played),
+        proof["radius-by-root"].at(**process.played),
+    )
     beta_sum = sum_over((k, h), radius) <= c * sum_over((k, h), radii.root(k, *played))
     beta_sum = proof.derive("beta-sum", beta_sum, by_roots.summed(k, h))
     sign = proof["radius-by-root"].at(k=1, s=0, a=0)
@@ -50,7 +58,7 @@ def bound_a(agent: Ucrl) -> Line:
 def _term_ii(agent: Ucrl, true_value: Term) -> tuple[Line, Line]:
     """The gap between the optimistic and the true value of the policy, and its noise η."""
     process, g, state = agent.process, agent.process.g, agent.process.state
-    proof, (k, h, s, a, t), (_, _, H, K, delta) = process.proof, process.indices, process.sizes
+    proof, (k, h, s, _, t), (_, _, H, K, delta) = process.proof, process.indices, process.sizes
     gap = proof.define("gap", (k, g, s), agent.value(k, g, s) - true_value(k, g, s))
     here, played = state(k, h), process.played.values()
     error = agent.model(k, h, *played, t) - process.draw.law
@@ -65,12 +73,16 @@ def _term_ii(agent: Ucrl, true_value: Term) -> tuple[Line, Line]:
     ranges = proof["value-le-h-next"], proof["policy-range-next"]
     termwise = error * agent.value(k, h + 1, t) <= H * abs(error)
     termwise = proof.derive("gap-holder-step", termwise, ranges[0])
-    holder = proof.derive("gap-holder", model_error <= H * sum_over(t, abs(error)), termwise.summed(t))
+    holder = proof.derive(
+        "gap-holder", model_error <= H * sum_over(t, abs(error)), termwise.summed(t)
+    )
 
     eta = proof.noise("eta-martingale", process.draw, gap(k, h + 1, t))
     paid = 2 * H * process.radius(k, *played) + eta.term
     step = gap(k, h, here) <= paid + gap(k, h + 1, state(k, h + 1))
-    step = proof.derive("gap-step", step, identity, holder, proof["gap-triangle"].at(**process.played))
+    step = proof.derive(
+        "gap-step", step, identity, holder, proof["gap-triangle"].at(**process.played)
+    )
     partial = gap(k, 0, state(k, 0)) <= sum_over(h, paid, last=g - 1) + gap(k, g, state(k, g))
     partial = proof.induction("gap-partial", partial, g, step.at(h=g - 1))
     telescope = proof.derive(
@@ -80,9 +92,13 @@ def _term_ii(agent: Ucrl, true_value: Term) -> tuple[Line, Line]:
         *(partial.at(g=H), gap),
     )
 
-    azuma = proof.azuma("eta", eta, *ranges, gap, low=-H, high=H, squares=4 * H**3 * K, failure=delta)
+    azuma = proof.azuma(
+        "eta", eta, *ranges, gap, low=-H, high=H, squares=4 * H**3 * K, failure=delta
+    )
     (noise, root), bound = azuma.formula.parts, 2 * H * (H * K * (1 / delta).log() / 2).sqrt()
-    return telescope, proof.derive("eta-azuma", noise <= bound, azuma, proof.derive("eta-width", root == bound))
+    return telescope, proof.derive(
+        "eta-azuma", noise <= bound, azuma, proof.derive("eta-width", root == bound)
+    )
 
 
 def _term_iii(agent: Ucrl, value: Term) -> tuple[Line, Line]:
@@ -93,7 +109,11 @@ def _term_iii(agent: Ucrl, value: Term) -> tuple[Line, Line]:
     xi = value(k, 0, state(k, 0)) - sum_over(h, reward)
 
     earned = (sum_over(h, reward) >= 0) & (sum_over(h, reward) <= H)
-    earned = proof.derive("return-range", earned, proof.derive("reward-range", (reward >= 0) & (reward <= 1)).summed(h))
+    earned = proof.derive(
+        "return-range",
+        earned,
+        proof.derive("reward-range", (reward >= 0) & (reward <= 1)).summed(h),
+    )
     proof.derive("xi-abs-bound", abs(xi) <= H, earned, proof["policy-range"].at(h=0, s=state(k, 0)))
 
     noise = proof.noise("xi-step-mean-zero", process.draw, value(k, h + 1, t))
@@ -134,7 +154,9 @@ def side_steps(radii: Radii) -> None:
     step = implies((z >= 0) & (z <= H), z * inverse_root(y) <= z * inverse_root(y + z - H))
     step = proof.derive("shift-step", step).at(y=N(k, s, a), z=M)
     termwise = M * radii.root(k, s, a) <= shifted
-    termwise = proof.derive("shift-term", termwise, step, proof["count-episode"], proof["episode-visits"], radii.root)
+    termwise = proof.derive(
+        "shift-term", termwise, step, proof["count-episode"], proof["episode-visits"], radii.root
+    )
     proof.derive("shift-denominator", termwise.summed(k).formula, termwise.summed(k))
 
     def late(visits: Term, count: Term) -> Term:
@@ -144,7 +166,9 @@ def side_steps(radii: Radii) -> None:
     step = proof.derive("split-step", implies((y >= 0) & (z >= 0), step))
     step = step.at(y=N(n - 1, s, a), z=process.M(n - 1, s, a))
     term = late(M, N(k + 1, s, a))
-    partial = sum_over(k, shifted, last=n - 1) <= sum_over(k, term, last=n - 1) + minimum(N(n, s, a), H)
+    partial = sum_over(k, shifted, last=n - 1) <= sum_over(k, term, last=n - 1) + minimum(
+        N(n, s, a), H
+    )
     partial = proof.induction("split-partial", partial, n, step, *one_more)
     proof.derive("shift-split", sum_over(k, shifted) <= sum_over(k, term) + H, partial.at(n=K + 1))
 

@@ -20,8 +20,8 @@ class Process:
     state a, state 1 pays 1, and the agent starts in state 0 and always takes action 1.
     """
 
-    def __init__(self, time_limit: float | None = 8) -> None:
-        proof = self.proof = Argument(time_limit)
+    def __init__(self) -> None:
+        proof = self.proof = Argument(time_limit=4)  # no line of ours takes a tenth of that
         meanings = {"S": "states", "A": "actions", "H": "steps of an episode", "K": "episodes"}
         S, A, H, K = (
             proof.constant(name, words=f"the number of {meaning}", whole=True, least=1)
@@ -126,7 +126,9 @@ class Process:
         termwise = (low * p <= p * value) & (p * value <= high * p)
         return self.proof.derive(name, termwise, *reasons).summed(self.indices[-1])
 
-    def value_range(self, name: str, of: str, value: Any, policy: Any, model: Any, rows: Line) -> None:
+    def value_range(
+        self, name: str, of: str, value: Any, policy: Any, model: Any, rows: Line
+    ) -> None:
         """The value that the Bellman equation `of` defines lies in [0, H − h]."""
         proof, (_, h, s, _, t), H = self.proof, self.indices, self.sizes[2]
         a = policy(h, s)
@@ -155,7 +157,10 @@ class Process:
 
     def pick(self, name: str, index: Index) -> Line:
         """Σ 1(x = index)·f(index) = f(x), for any f and any x in the range of the index."""
-        f, x = self.proof.arbitrary(f"f_{index}", index), self.proof.arbitrary(f"x_{index}", whole=True)
+        f, x = (
+            self.proof.arbitrary(f"f_{index}", index),
+            self.proof.arbitrary(f"x_{index}", whole=True),
+        )
         partial = sum_over(index, where(x == index) * f(index), last=index)
         found = where((x >= 0) & (x <= index), f(x))
         line = self.proof.induction(f"{name}-partial", partial == found, index)

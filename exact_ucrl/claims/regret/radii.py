@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from exact_ucrl.arguments.lines import Line
-from exact_ucrl.arguments.terms import Term, implies, maximum, number, sum_over, where
+from exact_ucrl.arguments.terms import Term, implies, maximum, sum_over, where
 from exact_ucrl.claims.regret.process import LOG_2, Process
 
 

@@ -15,9 +15,9 @@ def add_up(
 ) -> Line:
     """R ≤ cost·W + √(squares·log(1/δ)/2), by telescoping `value(k, h, s)` along each episode.
 
-    It needs these lines: `optimism`, at the start; `one-step`, that the value is at most the reward,
-    cost/√(1 ∨ N) and the true mean of the next value; and `cost-sign`. The reasons show that the
-    next value lies in [0, cap], and that the caps' squares add up to at most `squares`.
+    It needs these lines: `optimism`, at the start; `one-step`, that the value is at most the sum
+    of the reward, cost/√(1 ∨ N) and the true mean of the next value; and `cost-sign`. The reasons
+    show that the next value is in [0, cap], and that the caps' squares add up to `squares`.
     """
     process = radii.process
     proof, (k, h, _, _, t), (_, _, H, _, delta) = process.proof, process.indices, process.sizes

@@ -20,7 +20,9 @@ class Ucbvi:
     def __init__(self, process: Process) -> None:
         self.process, self.coverage, self.radii = process, Coverage(process), Radii(process)
         proof, (k, h, s, a, t) = process.proof, process.indices
-        self.policy = proof.random("π", k, h, s, words="the policy", known=(k, 0), **process.an_action)
+        self.policy = proof.random(
+            "π", k, h, s, words="the policy", known=(k, 0), **process.an_action
+        )
         self.value = proof.random("V", k, process.g, s, words="the agent's value", known=(k, 0))
         self.next_value = self.value(k, h + 1, t)
         self.estimated_mean = sum_over(t, process.estimate(k, s, a, t) * self.next_value)
@@ -56,12 +58,14 @@ class Ucbvi:
         estimate, Q = process.estimate(k, s, a, t), self.Q(k, h, s, a)
 
         def mean_sign(name: str, later: Line) -> Line:
-            termwise = proof.derive(name, estimate * self.next_value >= 0, proof["estimate-sign"], later)
+            termwise = proof.derive(
+                name, estimate * self.next_value >= 0, proof["estimate-sign"], later
+            )
             return termwise.summed(t)
 
         def step(later: Line) -> Iterable[Reason]:
             reasons = mean_sign("q-range-mean", later), bonus_sign(later), self.Q
-            q_range = proof.derive("q-range", (Q >= 0) & (Q <= clip(h)), *reasons)
+            q_range = proof.derive("q-range", (Q >= 0) & (clip(h) >= Q), *reasons)
             return q_range.at(a=self.policy(k, h, s)), proof["plan-greedy"].at(a=0)
 
         def claim(h: Term, s: Term) -> Term:
@@ -109,7 +113,9 @@ class Ucbvi:
             return above.at(a=best), proof["plan-greedy"].at(a=best), proof["optimal-bellman"]
 
         ends = proof["plan-end"], proof["optimal-end"]
-        process.backward("ucbvi-optimistic", lambda h, s: optimal(h, s) <= value(k, h, s), step, *ends)
+        process.backward(
+            "ucbvi-optimistic", lambda h, s: optimal(h, s) <= value(k, h, s), step, *ends
+        )
         start = process.state(k, 0)
         at_start = proof["ucbvi-optimistic"].at(h=0, s=start)
         proof.derive("optimism", optimal(0, start) <= value(k, 0, start), at_start)
@@ -154,7 +160,9 @@ def bound_c(agent: Ucbvi) -> Line:
     unvisited = proof.derive("mean-unvisited", unvisited, proof["estimate-sign"]).summed(t)
     paid = 1.5 * H * radius <= cost * radii.root(k, s, a)
     paid = proof.derive("bonus-cost", paid, proof["radius-by-root"])
-    agent.prove_step(cost, error, unvisited, paid, signs, proof["mean-signs"], proof["count-range"].at(n=k))
+    agent.prove_step(
+        cost, error, unvisited, paid, signs, proof["mean-signs"], proof["count-range"].at(n=k)
+    )
     regret = add_up(radii, agent.value, cost, H, H**3 * K, in_range)
 
     bound = cost * radii.width + H * (H * K * (1 / delta).log() / 2).sqrt()

@@ -30,7 +30,9 @@ class Ucrl:
         proof, (k, h, s, a, t) = process.proof, process.indices
         planned = {"known": (k, 0)}
         self.policy = proof.random("π̃", k, h, s, words="the policy", **planned, **process.an_action)
-        self.model = proof.random("P̃", k, h, s, a, t, words="the optimistic model", **planned, least=0)
+        self.model = proof.random(
+            "P̃", k, h, s, a, t, words="the optimistic model", **planned, least=0
+        )
         self.value = proof.random("ṽ", k, process.g, s, words="the value of π̃ in P̃", **planned)
         process.example |= {
             "π̃": 1,
@@ -81,7 +83,9 @@ class Ucrl:
         )
         signs = proof.derive("rows-nonnegative", process.P(s, a, t) >= 0).for_all(t)
         true_rows = in_the_set(process, process.P(s, a, t), s, a)
-        true_rows = proof.derive("truth-in-set", true_rows, signs, proof["rows"], proof["l1-coverage"])
+        true_rows = proof.derive(
+            "truth-in-set", true_rows, signs, proof["rows"], proof["l1-coverage"]
+        )
         proof.derive(
             "optimism",
             process.optimal(0, start) <= self.value(k, 0, start),
@@ -108,13 +112,21 @@ class Ucrl:
         proof.derive("cost-sign", cost >= 0, proof["radius-by-root"].at(k=1, s=0, a=0))
         paid = cost * radii.root(k, s, a)
         model_error = proof.derive(
-            "model-error-cost", sum_over(t, error * next_value) <= paid, model_error, proof["radius-by-root"]
+            "model-error-cost",
+            sum_over(t, error * next_value) <= paid,
+            model_error,
+            proof["radius-by-root"],
         )
         mean = sum_over(t, process.draw.law * next_value)
         proof.derive(
             "one-step",
-            value(k, h, state) <= process.r(state, action) + cost * radii.root(k, state, action) + mean,
-            *(proof["plan-bellman"].at(s=state), proof["plan-followed"], model_error.at(**process.played)),
+            value(k, h, state)
+            <= process.r(state, action) + cost * radii.root(k, state, action) + mean,
+            *(
+                proof["plan-bellman"].at(s=state),
+                proof["plan-followed"],
+                model_error.at(**process.played),
+            ),
         )
         squares, counted = steps_left_squared(radii)
         regret = add_up(radii, value, cost, H - 1 - h, squares, in_range, counted)
@@ -130,8 +142,12 @@ class Ucrl:
         c = proof.define("c", (), (2 * S * LOG_2 + radii.events).sqrt(), "the printed constant")
         first, second = bound_b.formula.parts[1].parts
         noise = 3 * H * (H * K / 2 * (1 / delta).log()).sqrt()
-        signs = proof.derive("signs", (radii.events >= 0) & (radii.width >= 0), radii.events, radii.width)
-        leading = proof.derive("printed-leading", first <= 2 * H * c * radii.width, signs, c, radii.constant)
+        signs = proof.derive(
+            "signs", (radii.events >= 0) & (radii.width >= 0), radii.events, radii.width
+        )
+        leading = proof.derive(
+            "printed-leading", first <= 2 * H * c * radii.width, signs, c, radii.constant
+        )
         return proof.derive(
             "regret-bound",
             process.regret <= 4 * c * H * (S * A * H * K).sqrt() + 2 * c * H**2 * S * A + noise,
