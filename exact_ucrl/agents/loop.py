@@ -341,6 +341,10 @@ class _Suspending:
         truncated = self._step == self._max_episode_steps
         return self.state, float(reward), self._terminated, truncated, self._info()  # type: ignore[return-value]
 
+    def __deepcopy__(self, memo: object) -> "_Suspending":
+        """Libraries copy an environment to have it to themselves, and a run has only one."""
+        return self
+
     def render(self) -> None:
         """There is nothing to draw."""
 

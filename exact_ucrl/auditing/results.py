@@ -169,7 +169,10 @@ def body(report: AuditReport) -> list[str]:
         lines.append(f"{'visits':>9} {'its bonus':>11} {'least valid':>13}")
         lines += [f"{b.visits:>9,} {b.bonus:>11.3g} {b.least:>13.3g}" for b in report.bonus]
         lines.append("")
-    lines += [f"Coverage is {coverage}" for coverage in report.coverage]
+    shown = [one for one in report.coverage if one.verdict != "valid"] or report.coverage[:1]
+    lines += [f"Coverage is {one}" for one in shown]
+    if rest := [f"({one.states}, {one.actions})" for one in report.coverage if one not in shown]:
+        lines.append(f"It is proved at (S, A) = {', '.join(rest)}.")
     if report.target != "agent":
         lines += [f"This fits a known mistake or convention: {text}." for text in report.diagnoses]
     if report.difference:

@@ -1,6 +1,7 @@
 """Loops as people write them, played as agents."""
 
 import collections
+import copy
 import functools
 import itertools
 import sys
@@ -78,7 +79,7 @@ def exits(env, episodes):
 
 class Learner:
     def __init__(self, env):
-        self.env = gymnasium.wrappers.RecordEpisodeStatistics(env)
+        self.env = gymnasium.wrappers.RecordEpisodeStatistics(copy.deepcopy(env))
         self.q_table = table(env)
 
     def fit(self):

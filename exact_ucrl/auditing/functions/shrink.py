@@ -111,8 +111,9 @@ def _simpler_numbers(
     }.get(name, ())
     if not constants:
         return
-    if name in ("values", "rewards"):
+    if name == "values":
         yield _ranks
+    if name in ("values", "rewards"):  # rewards stay in [0, 1], which may be all that it claims
         yield lambda x: _ranks(x) / max(1.0, _ranks(x).max())
     for constant in constants:
         yield partial(_fill, constant=constant)
