@@ -113,12 +113,22 @@ def test_every_way_to_read_a_setting_gives_its_value_in_memory(write, tmp_path):
 
 
 def test_a_jitted_function_is_compiled_with_the_settings_in_memory(write):
-    write(cfg="C = 1", fast="import cfg, numba\n@numba.njit('i8()')\ndef g(): return 1\n"
-          "@numba.njit\ndef f(): return cfg.C * g()")  # fmt: skip
+    write(
+        cfg="C = 1",
+        fast="""
+        import cfg, numba
+        @numba.njit("i8()")
+        def g(): return cfg.C
+        @numba.experimental.jitclass([("c", numba.int64)])
+        class Holder:
+            def __init__(self): self.c = cfg.C
+        def f(): return g(), Holder().c
+        """,
+    )
     fast, parcels = importlib.import_module("fast"), []
     for fast.cfg.C in (7, 8):
         parcels.append(user_code.Parcel(fast.f))
-    assert elsewhere(*parcels) == [7, 8]
+    assert elsewhere(*parcels) == [(7, 7), (8, 8)]
 
 
 def test_each_file_has_its_own_neighbours(write, tmp_path):
@@ -132,6 +142,25 @@ def test_each_file_has_its_own_neighbours(write, tmp_path):
     assert elsewhere(user_code.Parcel(first), user_code.Parcel(second)) == [(1, 1), (2, 2)]
     assert elsewhere(both) == [[first(), second()]] == [[(1, 1), (2, 2)]]
     assert sys.modules["config"] is own
+
+
+def test_a_function_may_extend_the_path_or_place_a_module_by_hand(write, tmp_path):
+    write(
+        lib__helper="C = 1",
+        far__away="C = 2",
+        src__agent=f"""
+        import sys
+        from importlib.util import module_from_spec, spec_from_file_location
+        def f():
+            sys.path.insert(0, {str(tmp_path / "lib")!r})
+            spec = spec_from_file_location("placed", {str(tmp_path / "far" / "away.py")!r})
+            spec.loader.exec_module(sys.modules.setdefault("placed", module_from_spec(spec)))
+            import helper, placed
+            return helper.C, placed.C
+        """,
+    )
+    function = user_code.load(f"{tmp_path / 'src' / 'agent.py'}:f")
+    assert elsewhere(user_code.Parcel(function)) == [function()] == [(1, 2)]
 
 
 def test_a_file_is_read_afresh_and_a_module_is_the_callers(write, tmp_path):
@@ -177,7 +206,9 @@ def test_a_shared_library_is_opened_again_with_its_signatures(write):
         frexp.argtypes = ctypes.c_double, ctypes.POINTER(ctypes.c_int)
         lib.modf.restype = frexp.restype = ctypes.c_double
         One = ctypes.c_int * 1
-        def f(): return lib.modf(C, np.zeros(1)), frexp(C, One())
+        class Node(ctypes.Structure): pass
+        Node._fields_ = [("x", ctypes.c_double), ("next", ctypes.POINTER(Node))]
+        def f(): return lib.modf(Node(C).x, np.zeros(1)), frexp(C, One())
         """
     )
     native = importlib.import_module("native")

@@ -128,11 +128,13 @@ class Scope:
             if sys.meta_path[0] is self:
                 yield
                 return
-            hidden, path = users_modules(), sys.path[:]
+            # The code may have added to the path since, or put a module in place by hand.
+            path = sys.path[:]
+            sys.path[:] = dict.fromkeys([*self.path, *path])
+            hidden = {k: module for k, module in users_modules().items() if _is_on_the_path(k)}
             for name in hidden:
                 del sys.modules[name]
             sys.modules.update(self.modules)
-            sys.path[:] = self.path
             sys.meta_path.insert(0, self)
             try:
                 yield
@@ -168,6 +170,10 @@ class Scope:
             with contextlib.nullcontext() if is_library else self.entered():
                 self._answers[question] = __import__(name, globals, locals, fromlist or (), level)
         return self._answers[question]
+
+
+def _is_on_the_path(name: str) -> bool:
+    return importlib.machinery.PathFinder.find_spec(name.partition(".")[0]) is not None
 
 
 class _Loader(importlib.machinery.SourceFileLoader):

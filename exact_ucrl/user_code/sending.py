@@ -7,7 +7,6 @@ whole. Whatever was left behind raises an error when it is asked for, and is nev
 
 import contextlib
 import ctypes
-import functools
 import importlib.machinery
 import io
 import pickle
@@ -16,7 +15,7 @@ import threading
 import uuid
 import warnings
 import weakref
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
@@ -31,6 +30,7 @@ from exact_ucrl.user_code.loading import (
     namespace_of,
     users_modules,
 )
+from exact_ucrl.user_code.reducers import is_wrapper, reduce_native, reduce_wrapper, set_fields
 
 # Code with one of these may reach any name of its module, or any module.
 _ANY_NAME = {"globals", "eval", "exec"}
@@ -39,8 +39,6 @@ _IDENTITY = ("__name__", "__file__", "__package__")
 _NOT_SENT = {"__builtins__", "__loader__", "__spec__", "__path__", "__cached__"}
 _FUNCTION_FIELDS = ("__module__", "__name__", "__qualname__", "__doc__", "__dict__")
 _DEFAULTS = ("__defaults__", "__kwdefaults__")
-_LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
-_CachedFunction = type(functools.cache(len))
 
 _BUSY = threading.RLock()
 _PACKED_HERE: "weakref.WeakValueDictionary[str, Parcel]" = weakref.WeakValueDictionary()
@@ -209,24 +207,12 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             return _new_scope, (thing.path,), shells, None, None, _same
         if kind is CellType:
             with contextlib.suppress(ValueError):  # it is empty
-                return _new_cell, (), {"cell_contents": thing.cell_contents}, None, None, _set
-        if kind in _LOCKS:
-            return _LOCKS[kind], ()
-        if kind is _CachedFunction and not _is_library(_globals_of(thing.__wrapped__)):
-            return _new_cache, (thing.__wrapped__, thing.cache_parameters())
-        if hasattr(kind, "_reduce_states") and not _is_library(_globals_of(thing)):
-            return _reduce_jitted(thing)
-        if issubclass(kind, ctypes.CDLL):
+                return _new_cell, (), {"cell_contents": thing.cell_contents}, None, None, set_fields
+        if isinstance(thing, ctypes.CDLL):
             self.libraries.add(thing._name)
-            functions = {k: v for k, v in vars(thing).items() if isinstance(v, thing._FuncPtr)}
-            return kind, (thing._name,), functions, None, None, _set
-        if issubclass(kind, ctypes._CFuncPtr) and (library := _library_of(thing)):  # type: ignore[attr-defined]
-            fields = {name: getattr(thing, name) for name in ("argtypes", "restype", "errcheck")}
-            fields = {k: v for k, v in fields.items() if v is not None or k == "restype"}
-            return _new_c_function, (library, thing.__name__), fields, None, None, _set
-        if isinstance(thing, type) and (reduced := _reduce_c_type(thing)):
-            return reduced
-        return super().reducer_override(thing)
+        if is_wrapper(thing) and not _is_library(getattr(thing.__wrapped__, "__globals__", None)):
+            return reduce_wrapper(thing)
+        return reduce_native(thing) or super().reducer_override(thing)
 
     def _module(self, names: dict[str, Any]) -> _Module:
         if id(names) not in self._modules:
@@ -275,10 +261,6 @@ def _written_by_user(namespace: dict[str, Any]) -> bool:
     return namespace.get("__name__") == "__main__" or is_users_path(namespace["__file__"])
 
 
-def _globals_of(function: object) -> dict[str, Any] | None:
-    return getattr(getattr(function, "__wrapped__", function), "__globals__", None)
-
-
 def _names_in(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
@@ -309,43 +291,11 @@ def _find(name: str, scope: Scope) -> importlib.machinery.ModuleSpec | None:
     return spec if spec and (spec.origin is None or is_users_path(spec.origin)) else None
 
 
-def _reduce_jitted(function: Any) -> tuple[Any, ...]:
-    """numba's own pickling would send the user's modules by name, and reuse what it compiled."""
-    states = function._reduce_states()
-    if "uuid" in states:
-        states["uuid"] = uuid.uuid4().hex
-    return functools.partial(type(function)._rebuild, **states), ()
-
-
-def _library_of(function: Any) -> ctypes.CDLL | None:
-    """The library of a C function, which ctypes keeps alive among the function's objects."""
-    kept = (function._objects or {}).values()
-    return next((thing for thing in kept if isinstance(thing, ctypes.CDLL)), None)
-
-
-def _reduce_c_type(kind: Any) -> tuple[Any, ...] | None:
-    """The types that ctypes and numpy make on demand have no name to be found by."""
-    if issubclass(kind, ctypes._Pointer) and kind is not ctypes._Pointer:
-        return ctypes.POINTER, (kind._type_,)
-    if issubclass(kind, ctypes.Array) and kind is not ctypes.Array:
-        return _new_array_type, (kind._type_, kind._length_)
-    if issubclass(kind, ctypes.c_void_p) and hasattr(kind, "_dtype_"):
-        import numpy.ctypeslib
-
-        return numpy.ctypeslib.ndpointer, (kind._dtype_, kind._ndim_, kind._shape_, kind._flags_)
-    return None
-
-
 # The rest runs in the process that receives.
 
 
 def _same(thing: Any, *_: object) -> Any:
     return thing
-
-
-def _set(thing: object, fields: dict[str, Any]) -> None:
-    for name, value in fields.items():
-        setattr(thing, name, value)
 
 
 def _new_scope(path: list[str]) -> Scope:
@@ -382,20 +332,8 @@ def _fill_function(function: FunctionType, state: tuple[list[Any], dict[str, Any
     for module, name, value in entries:
         if module is not None:
             vars(module)[name] = value
-    _set(function, fields)
+    set_fields(function, fields)
 
 
 def _new_cell() -> CellType:
     return CellType()
-
-
-def _new_cache(function: Callable[..., Any], parameters: dict[str, Any]) -> Callable[..., Any]:
-    return functools.lru_cache(**parameters)(function)
-
-
-def _new_c_function(library: ctypes.CDLL, name: str) -> Any:
-    return library[name]
-
-
-def _new_array_type(element: Any, length: int) -> Any:
-    return element * length

@@ -26,6 +26,10 @@ for line in sys.stdin:
 """
 
 
+def imports_what_is_not_there(*_):
+    import no_such_module  # noqa: F401
+
+
 def python(code):
     return [sys.executable, "-S", "-c", code]
 
@@ -200,6 +204,7 @@ def test_a_broken_program_is_a_failure(code, check, words, audit_of, no_shrinkin
     ("subject", "words"),
     [
         ({"function": "no_such_module:f"}, "No module named"),
+        ({"function": imports_what_is_not_there}, "cannot run.*No module named"),
         ({"function": "no_such_file.py:f"}, "there is no file"),
         ({"function": "math:nothing"}, "has no 'nothing'"),
         ({"function": "math:pi"}, "not a function"),

@@ -15,10 +15,11 @@ from exact_ucrl.auditing.functions.judge import Finding, Key, judge
 from exact_ucrl.auditing.functions.mistakes import STEPS_TO_GO, diagnose
 from exact_ucrl.auditing.functions.reproduce import Sighting, reproduce, smallest_of
 from exact_ucrl.auditing.functions.task import Answered, Task
-from exact_ucrl.auditing.process.answers import Malformed, Reply, is_mismatch
+from exact_ucrl.auditing.process.answers import Malformed, Reply, is_mismatch, is_missing_code
 from exact_ucrl.auditing.process.subject import subject_name
 from exact_ucrl.auditing.process.worker import OutOfTime, Worker
 from exact_ucrl.auditing.results import AuditReport, Failure, FamilyResult, Interrupted
+from exact_ucrl.core.errors import InputError
 
 MOST_RESTARTS = 3
 
@@ -101,6 +102,8 @@ class _Audit:
         for index, (call, expected) in enumerate(zip(case.calls, case.expected, strict=True)):
             history = worker.history
             reply = worker.ask(call, worker.timeout * task.work(call))
+            if reply.trouble == "exception" and is_missing_code(reply.detail):
+                raise InputError(f"cannot run {subject_name(worker.subject)}: {reply.detail}")
             findings = judge(task, call, expected, reply)
             self.asked[case.family] += 1
             self.failed[case.family] += bool(findings)

@@ -77,6 +77,12 @@ def is_mismatch(description: str) -> bool:
     return description.startswith(("TypeError", "AttributeError")) and ", line " not in description
 
 
+def is_missing_code(description: str) -> bool:
+    """Is this the error of a module that is not there? That says nothing of the code that asked."""
+    missing = description.startswith(("ImportError", "ModuleNotFoundError"))
+    return missing or "could not be sent to this process" in description
+
+
 def describe(error: BaseException) -> str:
     """An exception of the audited code, with the line of that code that raised it."""
     message = f"{type(error).__name__}: {error}"
