@@ -213,8 +213,10 @@ def test_a_shared_library_is_opened_again_with_its_signatures(write):
     )
     native = importlib.import_module("native")
     native.C = 2.25
-    with pytest.warns(user_code.SharedLibraryWarning, match="opened afresh"):
-        parcel = user_code.Parcel(native.f)
+    with pytest.raises(InputError, match=r"native\.lib, an object of type CDLL"):
+        user_code.Parcel(native.f)
+    parcel = user_code.Parcel(native.f, checked=True)
+    assert parcel.needs_check
     assert elsewhere(parcel) == [(0.25, 0.5625)]
 
 

@@ -13,7 +13,6 @@ import pickle
 import sys
 import threading
 import uuid
-import warnings
 import weakref
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -44,21 +43,19 @@ _BUSY = threading.RLock()
 _PACKED_HERE: "weakref.WeakValueDictionary[str, Parcel]" = weakref.WeakValueDictionary()
 
 
-class SharedLibraryWarning(UserWarning):
-    """Another process opens a `ctypes` library afresh, without the state that calls gave it."""
-
-
 class Parcel:
     """A copy of `thing` as it is now, which plain pickle can carry. `open` gives it back.
 
-    `imports` names modules that the receiver will import. Raises InputError, with the cause, if
-    something that is needed cannot be copied.
+    Raises InputError, with the cause, if something that is needed cannot be copied. That includes
+    a `ctypes` library, since it would be opened afresh, without the state that calls gave it. A
+    caller that compares the copy with the original may say `checked`; `needs_check` then tells it
+    whether there is such a library. `imports` names modules that the receiver will import.
     """
 
-    def __init__(self, thing: object, imports: Collection[str] = ()) -> None:
+    def __init__(self, thing: object, imports: Collection[str] = (), checked: bool = False) -> None:
         self._token, self._original = uuid.uuid4().hex, thing
         with _BUSY, _classes_by_value():
-            self._data = _pack(thing, imports)
+            self._data, self.needs_check = _pack(thing, imports, checked)
         _PACKED_HERE[self._token] = self
 
     def __getstate__(self) -> dict[str, Any]:
@@ -83,12 +80,12 @@ def _classes_by_value() -> Iterator[None]:
         yield
 
 
-def _pack(thing: object, imports: Collection[str]) -> bytes:
+def _pack(thing: object, imports: Collection[str], checked: bool) -> tuple[bytes, bool]:
     """A stream of pickles: `thing`, the rest of each module that goes whole, and None."""
     left_behind: dict[tuple[int, str], str] = {}
     while True:
         stream = io.BytesIO()
-        packer, entry = _Packer(stream), None
+        packer, entry = _Packer(stream, checked), None
         packer.follow(set(imports), packer.home, None)
         try:
             packer.dump((packer.shells(packer.home), thing))
@@ -106,10 +103,7 @@ def _pack(thing: object, imports: Collection[str]) -> bytes:
         for (_, name), cause in left_behind.items():
             if name in packer.needed:
                 raise InputError(f"cannot send the code to another process: {cause}")
-        for library in packer.libraries:
-            message = f"{library} is opened afresh in another process: what calls set in it is lost"
-            warnings.warn(message, SharedLibraryWarning, stacklevel=4)
-        return stream.getvalue()
+        return stream.getvalue(), packer.has_library
 
 
 def _unpack(data: bytes) -> Any:
@@ -142,12 +136,12 @@ class _Module:
 
 
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, stream: io.BytesIO) -> None:
+    def __init__(self, stream: io.BytesIO, checked: bool) -> None:
         super().__init__(stream)
         self.home = Scope(sys.path)
         self.home.modules = users_modules() | {"__main__": sys.modules["__main__"]}
         self.needed: set[str] = set()  # the names that `thing` itself uses
-        self.libraries: set[str] = set()
+        self.has_library, self._checked = False, checked
         self._names: set[str] = set()
         self._followed: set[tuple[Scope, str]] = set()
         self._modules: dict[int, _Module] = {}
@@ -209,7 +203,9 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             with contextlib.suppress(ValueError):  # it is empty
                 return _new_cell, (), {"cell_contents": thing.cell_contents}, None, None, set_fields
         if isinstance(thing, ctypes.CDLL):
-            self.libraries.add(thing._name)
+            if not self._checked:
+                raise TypeError("the state of a shared library stays in its own process")
+            self.has_library = True
         if is_wrapper(thing) and not _is_library(getattr(thing.__wrapped__, "__globals__", None)):
             return reduce_wrapper(thing)
         return reduce_native(thing) or super().reducer_override(thing)

@@ -1,6 +1,7 @@
 """Whatever the audited code does to its process, the audit survives and tells the truth."""
 
 import ctypes
+import ctypes.util
 import importlib
 import os
 import subprocess
@@ -57,6 +58,23 @@ def test_only_a_file_is_judged_with_the_settings_on_disk(form, audit_of, tmp_pat
         for name in ("config", "my_step"):
             sys.modules.pop(name, None)
     assert verdict == ("equal" if form == "file" else "invalid")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="calls the C library by its usual name")
+def test_code_on_a_shared_library_is_judged_only_if_its_copy_agrees(audit_of):
+    library = ctypes.CDLL(ctypes.util.find_library("c"))
+    library.atof.restype = ctypes.c_double
+
+    def stateless(estimate, values, radius):
+        return steps.loop(estimate, values, library.atof(repr(radius).encode()))
+
+    def stateful(estimate, values, radius):
+        return steps.loop(estimate, values, radius) @ values + (library.getpid() != caller)
+
+    caller = os.getpid()
+    assert audit_of("ties", stateless).passed
+    with pytest.raises(eu.InputError, match="its shared library is opened afresh"):
+        audit_of("ties", stateful)
 
 
 def test_the_time_limit_ends_a_call_and_keeps_what_was_found(audit_of):

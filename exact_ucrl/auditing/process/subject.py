@@ -12,6 +12,8 @@ from typing import Any
 from exact_ucrl import user_code
 from exact_ucrl.core.errors import InputError
 
+USE_A_FILE = "audit 'FILE.py:FUNCTION', which runs the file there"
+
 Source = str | Callable[..., Any]
 
 
@@ -92,7 +94,7 @@ def subject_files(subject: str | Command) -> list[str | None]:
     return files
 
 
-def packed(source: Source | NamedLoop) -> user_code.Parcel:
+def packed(source: Source | NamedLoop, checked: bool) -> user_code.Parcel:
     """The code for the child. Only a file, or a module not yet imported, is read from disk."""
     function = source.train if isinstance(source, NamedLoop) else source
     place = function.rpartition(":")[0] if isinstance(function, str) else None
@@ -103,10 +105,9 @@ def packed(source: Source | NamedLoop) -> user_code.Parcel:
         imports = [place]
     try:
         whole = replace(source, train=function) if isinstance(source, NamedLoop) else function
-        return user_code.Parcel(whole, imports)
+        return user_code.Parcel(whole, imports, checked)
     except InputError as error:
-        advice = "audit 'FILE.py:FUNCTION', which runs the file there"
-        raise InputError(f"{error}; {advice}") from error
+        raise InputError(f"{error}; {USE_A_FILE}") from error
 
 
 def load(source: Source | NamedLoop) -> Callable[..., Any]:
