@@ -43,7 +43,8 @@ def test_each_preset_follows_staged_counts(name, thin):
     counts = counts.with_room(96)
     observe(counts, visits, rows, successors, 4, 2)
     values, out, inside = np.array([3.0, 0, 1, 7]), np.empty(padded(24)), np.empty(24, bool)
-    low = step(growing, counts, learned, visits, model, values, np.empty(4), out, inside)
+    with np.errstate(divide="ignore"):  # as in compiled code
+        low = step(growing, counts, learned, visits, model, values, np.empty(4), out, inside)
 
     table = count_table(counts, visits, 4, thin, steps=3)
     fixed = preset.from_counts(table, 0.1, known=known, scale=0.05, support=mdp.transitions)
