@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,6 +21,9 @@ from exact_ucrl.core.rows import (
     repeat,
     store_rows,
 )
+
+if TYPE_CHECKING:
+    from exact_ucrl.sets.base import ConfidenceSet
 
 
 def reward_table(
@@ -177,7 +180,9 @@ class MDP:
         part.staged, part.rows, part.rewards = False, self.rows.stage(step), self.rewards[step]
         return part
 
-    def confidence_set(self, counts: Table, delta: float = 0.05, confidence: Any = "l1") -> Any:
+    def confidence_set(
+        self, counts: Table, delta: float = 0.05, confidence: str | type = "l1"
+    ) -> "ConfidenceSet":
         """A set from counts, with this model's available actions and known rows.
 
         `confidence` is a preset's name or class, by default the lecture's L1 balls. The preset
