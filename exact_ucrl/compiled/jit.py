@@ -127,20 +127,3 @@ def distinct(kernel: T) -> T:
         return kernel
     methods = tuple(member for member in vars(kind).values() if callable(member))
     return _renamed(kind, methods)._make(kernel)
-
-
-def compile_ahead(function: Any, *arguments: Any) -> None:
-    """Compile or load a `jit` function for these arguments now, so that no time limit counts it."""
-    if not numba.config.DISABLE_JIT and not function.signatures:
-        function.compile(tuple(map(numba.typeof, arguments)))
-
-
-def needs_compiling(function: Any, *arguments: Any) -> bool:
-    """Would this call of a `jit` function wait for the compiler?"""
-    if numba.config.DISABLE_JIT or function.signatures:
-        return False
-    signature = tuple(map(numba.typeof, arguments))
-    return not DiskCache(function.py_func).holds(signature, function.targetctx)
-
-
-batch_loop, unfused = jit, subroutine

@@ -67,23 +67,17 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     return types.void(array, types.intp, _lanes), emit
 
 
-def _prefetcher(locality: int) -> Any:
-    """Asks for a cache line ahead of its use. An offset past the end is harmless."""
+@_instruction(lambda array, offset: None)
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask for a cache line ahead of its use. An offset past the end is harmless."""
 
-    def definition(_: Any, array: Any, offset: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            address = _address(context, builder, signature, args, ir.IntType(8))
-            kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
-            function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-            builder.call(function, [address, _INT(0), _INT(locality), _INT(1)])
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT(0), _INT(2), _INT(1)])  # read, second cache, data
 
-        return types.void(array, types.intp), emit
-
-    return _instruction(lambda array, offset: None)(definition)
-
-
-prefetch = _prefetcher(2)  # from memory, into the second cache
-prefetch_close = _prefetcher(3)  # into the first, for a use that follows at once
+    return types.void(array, types.intp), emit
 
 
 @_instruction(lambda number: np.full(LANES, number, np.float64))
@@ -103,28 +97,6 @@ def minimum(_: Any, a: Any, b: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *args), *args)
 
     return _lanes(_lanes, _lanes), emit
-
-
-@_instruction(lambda a, b: np.where(a > b, a, b))
-def maximum(_: Any, a: Any, b: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *args), *args)
-
-    return _lanes(_lanes, _lanes), emit
-
-
-@_instruction(np.sum)
-def total(_: Any, lanes: Any) -> Any:
-    """The sum of the lanes, by halves, so that its rounding is the same on every processor."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector, width = args[0], LANES
-        while width := width // 2:
-            halves = (ir.VectorType(_INT, width)(list(range(at, at + width))) for at in (0, width))
-            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, h) for h in halves))
-        return builder.extract_element(vector, _INT(0))
-
-    return types.float64(_lanes), emit
 
 
 @_instruction(np.divide)

@@ -57,8 +57,6 @@ class ConfidenceSet(ABC):
             return self.states, self.count // self.states
         return self.shape
 
-    pairs = _pairs
-
     @cached_property
     def available(self) -> BoolArray:
         return validation.frozen(np.ones(self._pairs, dtype=bool))

@@ -83,6 +83,16 @@ def test_contains_measures_the_distance_to_the_set():
     assert ball.contains([[0.6, 0.4], [0.6001, 0.3999], [np.nan, 1]]).tolist() == [1, 0, 0]
 
 
+def test_contains_needs_no_gradient():
+    box = eu.ConvexSet(lambda p, centre: cp.norm(p - centre, "inf") <= 0.1, [0.5, 0.5])
+    assert box.contains([0.6 + 1e-9, 0.4 - 1e-9])
+
+
+def test_contains_sees_a_miss_that_is_below_the_solvers_tolerance():
+    box = eu.ConvexSet(lambda p, centre: (p - centre) ** 4 <= 1e-12, [[0.5, 0.5]] * 2)
+    assert box.contains([[0.50099, 0.49901], [0.50101, 0.49899]]).tolist() == [True, False]
+
+
 @pytest.mark.parametrize("wrong", [[0.5, 0.5], [0.3, 0.7]], ids=["poor", "outside"])
 def test_a_wrong_answer_from_the_solver_is_not_returned(monkeypatch, wrong):
     def solve(problem, solver, solve=convex.solve):

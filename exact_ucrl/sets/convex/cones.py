@@ -5,6 +5,7 @@ That form gives two things that the constraints as written do not. mass·b − A
 p·v ≤ b·y + max (v − Aᵀy), provided that Aᵀy is 0 in z's other entries.
 """
 
+import contextlib
 import math
 from typing import Any, NamedTuple
 
@@ -73,6 +74,7 @@ def _cones(sizes: Any, entries: int) -> list[Cone]:
 
 class ConicForm:
     def __init__(self, p: cp.Variable, constraints: list[Any]) -> None:
+        self._p, self._written = p, constraints
         # The objective only marks where in z each entry of p is.
         marked = cp.Problem(cp.Minimize(np.arange(1, p.size + 1) @ p), [*constraints, p >= 0])
         data = marked.get_problem_data(cp.SCS, ignore_dpp=True)[0]
@@ -85,11 +87,8 @@ class ConicForm:
             for at in cone.places:
                 sizes[at] = np.where(largest > 0, largest, 1)
         matrix = sparse.diags_array(1 / sizes) @ data["A"]
-        self.offset, self.on_p, self.on_others = (
-            data["b"] / sizes,
-            matrix[:, own],
-            matrix[:, others],
-        )
+        self.offset = data["b"] / sizes
+        self.on_p, self.on_others = matrix[:, own], matrix[:, others]
 
     def constraints(self, p: Any, mass: Any) -> tuple[list[Any], Any]:
         """What puts p in `mass` times the set, and the variable for z's other entries, if any."""
@@ -110,8 +109,7 @@ class ConicForm:
         return y
 
     def is_met(self, constraints: list[Any], y: FloatArray, tolerance: float) -> bool:
-        """Whether each solved constraint is met within tolerance/10, and its miss is worth less
-        than `tolerance` at the prices y.
+        """Whether no solved constraint is missed by tolerance/10, or by what is worth `tolerance`.
 
         Near the tip of a cone, as for Σ(p − p̂)⁴ ≤ 1e-8, a tiny miss moves p far, and y is large.
         """
@@ -119,3 +117,23 @@ class ConicForm:
             cone.holds(constraint, tolerance / np.maximum(cone.largest(y), 10))
             for cone, constraint in zip(self.cones, constraints, strict=True)
         )
+
+    def rules_out(self, p: FloatArray, distance: float) -> bool:
+        """Whether the tangent of an inequality in p alone puts the set beyond this L1 distance.
+
+        That holds at any scale, where a solver misses what is below its tolerance.
+        """
+        self._p.value = p
+        for written in self._written:
+            in_p_alone = [x.id for x in written.variables()] == [self._p.id]
+            if not (isinstance(written, cp.constraints.Inequality) and in_p_alone):
+                continue
+            excess, slopes = np.ravel(written.expr.value, "F"), None
+            if excess.max() > 0:
+                with contextlib.suppress(NotImplementedError):  # cvxpy lacks a few gradients
+                    slopes = written.expr.grad[self._p]
+            if slopes is not None:
+                steepest = abs(sparse.csc_array(slopes)).max(axis=0).toarray().ravel()
+                if (excess > distance * steepest).any():
+                    return True
+        return False

@@ -101,14 +101,14 @@ class ConvexSet(Ball):
 
     def holds(self, model: CSR, tolerance: float) -> BoolArray:
         """By a solver's L1 distance to the set, so `tolerance` counts as at least 1e-7."""
-        inside = np.zeros(self.count, dtype=bool)
+        inside, tolerance = np.zeros(self.count, dtype=bool), max(tolerance, self.lp_tolerance)
         for row in np.flatnonzero(np.isfinite(model.sum(axis=1))).tolist():
-            program = _Program(self, row)
-            distance = cp.norm1(program.p - model[[row]].toarray()[0])
+            program, p = _Program(self, row), model[[row]].toarray()[0]
+            distance = cp.norm1(program.p - p)
             problem = cp.Problem(cp.Minimize(distance), program.problem.constraints)
             if not (solve(problem, "CLARABEL") or solve(problem, None)):
                 raise SolverError(f"the distance to {self._place(row)} could not be found")
-            inside[row] = problem.value <= max(tolerance, self.lp_tolerance)
+            inside[row] = problem.value <= tolerance and not self._form(row).rules_out(p, tolerance)
         return inside
 
     def _lp_kernel(self, solver: str) -> LPKernel:

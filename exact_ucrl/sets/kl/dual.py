@@ -148,6 +148,8 @@ def least_mean(
 
 
 class _Listing(Protocol):
+    """What `_fill` asks of the dense and the sparse kernel."""
+
     @method
     def list_row(self, row: int, values: FloatArray, weights: FloatArray, found: FloatArray) -> Any:
         """Write a row's weights that are above 0, and their states' values. Return their number."""
@@ -247,12 +249,3 @@ def tilt_rows(
         for at in range(len(p)):
             tilt = (x + mean) / (x + d[at]) / (1 - first)
             p[at] *= moved * (1 - spare) * tilt + (1 - moved)
-
-
-@inline
-def solve_row(row: Any, radius: float, values: Any, top: float, tolerance: float) -> Any:
-    weights = row[0]
-    for at in range(len(weights)):
-        values[at] = 1 - values[at]
-    found, x = least_mean(weights, values[: len(weights)], radius, tolerance)
-    return 1 - found, x
