@@ -66,18 +66,11 @@ def intervals(folder: Path) -> Iterator[Finding]:
             first_and_mean(plan.values[0]),
             list(map(float, rows[word])),
         )
-        values = np.isin(np.arange(len(reach.rewards)), reach.marked["reach"]).astype(float)
-        for steps in range(1, 201):
-            q = eu.optimistic_step(reach.confidence, values, sense=sense).value
-            values = q.reshape(reach.rewards.shape).max(
-                1, where=reach.confidence.available, initial=0
-            )
-            if expected := rows.get(case := f"H = {steps}, {word}"):
-                yield (
-                    f"interval/multiObj, {case}",
-                    first_and_mean(values),
-                    list(map(float, expected)),
-                )
+        for steps in 20, 200:
+            case = f"H = {steps}, {word}"
+            plan = eu.reachability(reach.confidence, reach.marked["reach"], steps, sense=sense)
+            found = first_and_mean(plan.values[0])
+            yield f"interval/multiObj, {case}", found, list(map(float, rows[case]))
 
 
 def logs(folder: Path) -> Iterator[Finding]:

@@ -48,6 +48,12 @@ def _reward_variance(outcomes: Outcomes, at: int, rewards: Rewards, per_unit: fl
     return most if rewards.pooled else min(most, (outcomes.deviations[at] * per_unit) ** 2)
 
 
+@inline
+def _entries(outcomes: Outcomes, pair: int) -> range:
+    """Unsigned indices spare the compiled loops a test for negative ones."""
+    return range(np.uintp(outcomes.starts[pair]), np.uintp(outcomes.starts[pair + 1]))
+
+
 @jit
 def _by_outcomes(
     outcomes: Outcomes,
@@ -65,9 +71,9 @@ def _by_outcomes(
         if radius[pair] == math.inf:
             continue
         weights, shortfalls, atoms = room[0], room[1], 0
-        for at in range(outcomes.starts[pair], outcomes.starts[pair + 1]):
+        for at in _entries(outcomes, pair):
             count = float(outcomes.counts[at])
-            by_value = max(tops[pair] - values[outcomes.targets[at]], 0.0) * per_unit
+            by_value = max(tops[pair] - values[np.uintp(outcomes.targets[at])], 0.0) * per_unit
             by_reward = _reward_gap(outcomes, at, rewards) * per_unit
             variance = _reward_variance(outcomes, at, rewards, per_unit)
             if variance > 0:  # the rewards become two: the most, and one that is `far` from it
@@ -93,8 +99,8 @@ def _by_moments(
     per_unit = 1 / unit
     for pair in range(len(tops)):
         total = sums = squares = 0.0
-        for at in range(outcomes.starts[pair], outcomes.starts[pair + 1]):
-            by_value = max(tops[pair] - values[outcomes.targets[at]], 0.0)
+        for at in _entries(outcomes, pair):
+            by_value = max(tops[pair] - values[np.uintp(outcomes.targets[at])], 0.0)
             shortfall = (by_value + _reward_gap(outcomes, at, rewards)) * per_unit
             variance = _reward_variance(outcomes, at, rewards, per_unit)
             total += outcomes.counts[at]

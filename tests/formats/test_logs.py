@@ -187,6 +187,7 @@ def test_a_large_log_is_sparse():
         ("s,a,sp,r,done 0,0,1,1,1 1,0,0,0,1", {"resets": "next-step"}, "line 3: .*no flag"),
         ("s,a,done,ep 0,0,1,0 1,0,0,0", {"in_order": True}, "line 3: .*the flagged end"),
         ("s,a,step 0,0,0 1,0,1 1,0,3", {"in_order": True}, "line 4: the step before .* missing"),
+        ("s,a,step 0,0,1 1,0,0 1,0,2", {"in_order": True}, "line 2: .*comes later"),
         ("s,a,sp,step 0,0,1,0.5", {}, "line 2: .*--column step= ignores it"),
         ("s,a,sp,env 0,0,1,x 0,0,1,y", {"envs": 1}, "line 3: .*as --envs says"),
         ("s,a,sp,done 0,0,1,0 1,0,1,1", {"ends": "none"}, "line 3: .*as --ends none says"),

@@ -60,10 +60,10 @@ def logs(rows: int = 10**7) -> Iterator[Line]:
             )
             job = f"{rows:,} rows, {name}"
             yield Line(
-                f"`load_counts` and `plan_from_log`, {job}", ours, "`read_csv`", theirs, target=2
+                f"`load_counts` and `plan_from_log`, {job}", ours, "`read_csv`", theirs, target=4
             )
             yield Line(
-                f"`plan`, {job}", our_process, "a process of `read_csv`", their_process, target=2
+                f"`plan`, {job}", our_process, "a process of `read_csv`", their_process, target=4
             )
 
 

@@ -34,6 +34,11 @@ def _some(steps: Steps, which: BoolArray) -> str:
     return f"{len(rows):,} rows ({', '.join(places)}{', …' if len(rows) > 2 else ''})"
 
 
+def _takes_next_rows(steps: Steps) -> bool:
+    """Is each next state taken from the next row? The rows then follow on, whatever they are."""
+    return steps.declared.led_into or "next_state" not in steps.table
+
+
 def _ends_are_open(steps: Steps) -> bool:
     """May an episode have terminated at a row that is read as a move?"""
     table, order = steps.table, steps.order
@@ -43,7 +48,7 @@ def _ends_are_open(steps: Steps) -> bool:
         return not steps.shows_order
     if "count" in table:
         return False
-    if steps.declared.automatic or "next_state" not in table or not steps.follow_on:
+    if steps.declared.automatic or _takes_next_rows(steps) or not steps.follow_on:
         return True
     runs = steps.runs
     if not order.marks_limits:
@@ -93,7 +98,7 @@ def _one_stream_each(steps: Steps) -> bool:
     """Is it known that linked rows are of one environment?"""
     if steps.declared.envs or "env" in steps.table or steps.order.episodic:
         return True
-    if steps.declared.led_into or "next_state" not in steps.table:
+    if _takes_next_rows(steps):
         return False
     return bool((steps.state != steps.target)[steps.order.linked].any())
 
@@ -102,8 +107,7 @@ def _uses_of_order(steps: Steps) -> list[str]:
     """The parts of the reading that a row which was moved or dropped would make wrong."""
     declared, table = steps.declared, steps.table
     uses = {
-        "each next state is taken from the next row": declared.led_into
-        or "next_state" not in table,
+        "each next state is taken from the next row": _takes_next_rows(steps),
         "automatic resets are found by the order of the rows": declared.automatic,
         "an episode's last row is taken as a termination": (
             declared.ends == "terminated" and not flags_terminations(table)
@@ -153,7 +157,7 @@ def doubts(steps: Steps) -> dict[str, str]:
             "show it"
         )
     # Where rows go on without a break, an end that nothing marks looks like a move.
-    unbroken = declared.automatic or declared.led_into or "next_state" not in steps.table
+    unbroken = declared.automatic or _takes_next_rows(steps)
     if unbroken and not order.marks_limits and declared.ends != "none":
         asked["step_limit"] = (
             "give the time limit (--step-limit N; any large N if there was none), or add a column "

@@ -207,10 +207,12 @@ def load_counts(
 
     visits = by_pair(outcomes.counts)
     mean_rewards, given = np.full((2, size, width), np.nan)
-    rewards_seen = None
+    rewards_seen, still_open = None, doubts(steps)
+    # The 0 of what may be a reset need not be within the range of the rewards.
+    paying = steps.certain & ~steps.like_a_reset if "resets" in still_open else steps.certain
     if steps.reward is not None and steps.certain.any():
         np.divide(by_pair(outcomes.counts * outcomes.means), visits, mean_rewards, where=visits > 0)
-        paid = steps.reward[steps.certain]
+        paid = steps.reward[paying if paying.any() else steps.certain]
         rewards_seen = float(paid.min()), float(paid.max())
     if rewards is not None:
         given.flat = _given_rewards(tables["rewards"], pairs_of("rewards"), given.size)
@@ -267,6 +269,6 @@ def load_counts(
         weighted=steps.weight is not None,
         marks_ends=steps.has_end and flags_terminations(log.table),
         notes=notes(steps),
-        doubts=asked | doubts(steps),
+        doubts=asked | still_open,
         assumptions=assumed | assumptions(steps),
     )

@@ -42,6 +42,8 @@ class LogTable(NamedTuple):
 
     def next_states(self, codes: IntArray | None) -> IntArray:
         """The next state of every row, from the codes of the rows that name one."""
+        if codes is not None and self.named.all():
+            return codes
         targets = np.full(len(self.table), LOST)
         if codes is not None:
             targets[self.named] = codes

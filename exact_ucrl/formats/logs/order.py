@@ -1,7 +1,7 @@
 """The sequence in which each environment logged its rows, as far as the keys and options tell."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -85,15 +85,22 @@ def unordered(table: Table, flagged: BoolArray, repeated: int | None = None) -> 
 def _next_is(values: IntArray, more: int = 0) -> BoolArray:
     """Whether the next entry is so much more than this one. The last has no next."""
     found = np.zeros(len(values), bool)
-    found[:-1] = values[1:] == values[:-1] + more
+    found[:-1] = values[1:] == (values[:-1] + more if more else values[:-1])
     return found
+
+
+def in_sequence(rows: IntArray, *columns: Any) -> list[Any]:
+    """The columns in the order of these rows. None stays None."""
+    if (rows[1:] > rows[:-1]).all():
+        return list(columns)
+    return [None if column is None else column[rows] for column in columns]
 
 
 def _sorted_by(*keys: IntArray) -> IntArray:
     """A stable order by several keys, the most important first."""
     rises = np.zeros(len(keys[0]) - 1, bool)
     for key in keys:
-        if (key[1:] < key[:-1])[~rises].any():
+        if ((key[1:] < key[:-1]) & ~rises).any():
             return np.lexsort(keys[::-1])
         rises |= key[1:] > key[:-1]
     return np.arange(len(keys[0]))
@@ -101,7 +108,7 @@ def _sorted_by(*keys: IntArray) -> IntArray:
 
 def _environments(table: Table, envs: int | None) -> IntArray:
     if "env" not in table:
-        return np.arange(len(table)) % envs if envs else np.zeros(len(table), np.int64)
+        return np.arange(len(table)) % envs if envs else np.zeros(len(table), np.int32)
     codes, _ = table.distinct("env")
     if envs:
         table.require(codes < envs, "env", f"one of the first {envs:,}, as --envs says")
@@ -117,8 +124,9 @@ def _steps(table: Table) -> IntArray:
 
 def _episodes_by_id(table: Table, env: IntArray, sort_ids: bool) -> IntArray:
     """Numbers that order the episodes: their ids, or else as they first appear."""
-    if sort_ids and holds_ids(table.frame["episode"]):
-        return table.frame["episode"].to_numpy()
+    column = table.frame["episode"]
+    if holds_ids(column) and (sort_ids or column.is_monotonic_increasing):
+        return column.to_numpy()
     codes, names = table.distinct("episode")
     return pd.factorize(env * (len(names) + 1) + codes)[0] if env.any() else codes
 
@@ -159,12 +167,10 @@ def _keys(table: Table, flagged: BoolArray, declared: Declaration) -> _Keys:
         all_flagged = flags_time_limits(table) and declared.resets != "next-step"
         episode = _episodes_by_step(env, step, flagged | (not all_flagged))
     rows = _sorted_by(*(key for key in (env, episode, step) if key is not None))
-    episode, step = (None if key is None else key[rows] for key in (episode, step))
-    same_env = _next_is(env[rows])
+    env, episode, step, flagged = in_sequence(rows, env, episode, step, flagged)
+    same_env = _next_is(env)
     same_episode = same_env if episode is None else same_env & _next_is(episode)
-    return _Keys(
-        rows, env[rows], episode, step, flagged[rows], same_episode, same_env & ~same_episode
-    )
+    return _Keys(rows, env, episode, step, flagged, same_episode, same_env & ~same_episode)
 
 
 def _repeated(keys: _Keys) -> IntArray:
@@ -173,8 +179,8 @@ def _repeated(keys: _Keys) -> IntArray:
     if keys.step is not None:
         again = np.roll(keys.same_episode & _next_is(keys.step), 1)
     if keys.episode is not None:
-        ends, episode = np.flatnonzero(keys.flagged), np.roll(~keys.same_episode, 1).cumsum()
-        again[ends] |= np.roll(_next_is(episode[ends]), 1)
+        ends = np.flatnonzero(keys.flagged)
+        again[ends] |= np.roll(_next_is(keys.episode[ends]) & _next_is(keys.env[ends]), 1)
     return keys.rows[again]
 
 
@@ -231,7 +237,8 @@ def arrange(table: Table, flagged: BoolArray, declared: Declaration) -> Order:
         broken_off = keys.next_episode & ~reset
     if keys.step is None or declared.automatic:
         linked &= ~broken_off
-    if keys.step is None and (np.diff(keys.rows) < 0)[keys.next_episode[:-1]].any():
+    goes_back = np.append(keys.rows[1:] < keys.rows[:-1], False)
+    if keys.step is None and (keys.next_episode & goes_back).any():
         linked &= ~keys.next_episode  # they were interleaved, by environments that are not known
     order = replace(
         unordered(table, closes),
@@ -247,11 +254,11 @@ def arrange(table: Table, flagged: BoolArray, declared: Declaration) -> Order:
     )
     if keys.step is not None:
         order = _by_steps(order, keys, keys.step, declared.in_order)
-    if declared.in_order and order.gaps.any():
+    if declared.in_order and (wrong := order.gaps | (keys.same_episode & goes_back)).any():
         table.fail(
-            int(order.rows[np.roll(order.gaps, 1)].min()),
-            "the step before this one is missing, and --in-order says that no row was dropped; "
-            "if the column does not number each environment's steps, --column step= ignores it",
+            int(order.rows[np.roll(wrong, 1)].min()),
+            "the step before this one is missing or comes later, against --in-order. Without "
+            "that option the column of steps gives the order; --column step= ignores the column",
         )
     if declared.step_limit and not (order.marks_limits or order.gaps.any()):
         return replace(order, closes=closes | _at_the_limit(order, declared), marks_limits=True)

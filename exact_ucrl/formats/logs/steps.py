@@ -15,7 +15,7 @@ from exact_ucrl.core.log import Episodes
 from exact_ucrl.core.validation import MAX_COUNT
 from exact_ucrl.formats.logs.declaration import Declaration, flags_terminations, flags_time_limits
 from exact_ucrl.formats.logs.log_table import LOST, LogTable
-from exact_ucrl.formats.logs.order import Order, unordered
+from exact_ucrl.formats.logs.order import Order, in_sequence, unordered
 from exact_ucrl.formats.tables.table import Table
 from exact_ucrl.formats.tables.text import quoted
 
@@ -125,12 +125,15 @@ class Steps:
         self.table.require(in_table, role if role in self.table else "state", expected)
 
 
-def _in_sequence(log: LogTable, order: Order, *numbered: IntArray) -> Steps:
-    table, rows = log.table, order.rows
-    state, pair, target = (column[rows] for column in numbered)
+def _as_written(log: LogTable, order: Order, *numbered: IntArray) -> Steps:
+    table = log.table
+    reward = table.numbers("reward") if "reward" in table else None
+    weight = table.whole_numbers("count", MAX_COUNT) if "count" in table else None
+    columns = in_sequence(order.rows, *numbered, reward, weight, *log.flags)
+    state, pair, target, reward, weight, terminated, ambiguous, flagged = columns
     if "next_state" not in table:
         target = np.where(order.linked & ~order.closes, np.roll(state, -1), LOST)
-    everywhere = np.ones(len(rows), bool)
+    everywhere = np.ones(len(table), bool)
     return Steps(
         table=table,
         declared=log.declared,
@@ -138,11 +141,11 @@ def _in_sequence(log: LogTable, order: Order, *numbered: IntArray) -> Steps:
         state=state,
         pair=pair,
         target=target,
-        reward=table.numbers("reward")[rows] if "reward" in table else None,
-        weight=table.whole_numbers("count", MAX_COUNT)[rows] if "count" in table else None,
-        flagged=log.flags.last[rows],
-        terminated=log.flags.terminated[rows],
-        ambiguous=log.flags.ambiguous[rows],
+        reward=reward,
+        weight=weight,
+        flagged=flagged,
+        terminated=terminated,
+        ambiguous=ambiguous,
         certain=everywhere,
         kept=everywhere,
         follow_on=order.repeated is None and "count" not in table,
@@ -151,7 +154,7 @@ def _in_sequence(log: LogTable, order: Order, *numbered: IntArray) -> Steps:
 
 def _jumps(steps: Steps) -> BoolArray:
     """The rows whose next state is not the state of the row after them."""
-    return (steps.target != np.roll(steps.state, -1)) & (steps.target != LOST)
+    return np.append(steps.target[:-1] != steps.state[1:], False) & (steps.target != LOST)
 
 
 def _follow_on(steps: Steps) -> bool:
@@ -212,9 +215,11 @@ def _with_automatic_resets(steps: Steps) -> Steps:
 
 def _with_unflagged_ends(steps: Steps) -> Steps:
     """Where no flag shows terminations, an episode's last row may be one."""
-    terminated = np.zeros(len(steps.state), bool)
-    if steps.declared.ends == "terminated" and not steps.order.gaps.any():
-        terminated = steps.order.closes & ~steps.flagged
+    order, terminated = steps.order, np.zeros(len(steps.state), bool)
+    # Where some rows are missing, an episode's last may be among them.
+    whole = steps.declared.in_order or (order.linked | order.ends_stream).all()
+    if steps.declared.ends == "terminated" and whole:
+        terminated = order.closes & ~steps.flagged
     return replace(steps, terminated=terminated, ambiguous=steps.final & ~terminated)
 
 
@@ -254,8 +259,8 @@ def _without_the_time_limit(steps: Steps) -> Steps:
     at_limit = (runs.first + limits - 1)[(limits > 0) & (runs.lengths >= limits)]
     kept = steps.kept.copy()
     kept[at_limit] = False
-    sampled_from = np.full(steps.pair.max() + 1, np.iinfo(time.dtype).max)
-    np.minimum.at(sampled_from, steps.pair[kept], time[kept])
+    sampled_from = np.full(steps.pair.max() + 1, never := np.iinfo(np.int64).max)
+    np.minimum.at(sampled_from, steps.pair, np.where(kept, time, never))
     first_samples = at_limit[sampled_from[steps.pair[at_limit]] > time[at_limit]]
     kept[first_samples] = steps.kept[first_samples]
     return replace(steps, kept=kept)
@@ -266,10 +271,10 @@ def read_steps(log: LogTable, state: IntArray, pair: IntArray, target: IntArray)
     table, declared = log.table, log.declared
     if declared.ends == "terminated" and not (flags_terminations(table) or log.order.episodic):
         raise InputError(f"{table.source}: --ends terminated needs a column `done` or `episode`")
-    steps = _in_sequence(log, log.order, state, pair, target)
+    steps = _as_written(log, log.order, state, pair, target)
     if not _follow_on(steps):
         no_order = unordered(table, log.flags.last, log.order.repeated)
-        return replace(_in_sequence(log, no_order, state, pair, target), follow_on=False)
+        return replace(_as_written(log, no_order, state, pair, target), follow_on=False)
     if declared.automatic:
         steps = _with_automatic_resets(steps)
     if steps.has_end and not flags_terminations(table):

@@ -108,8 +108,8 @@ def _typed(role: str, cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
         return cast(cells, pa.bool_())
     if role not in LABEL_ROLES:
         return cast(cells, pa.float64())
-    ids = cast(cells, pa.int64())
-    return ids if ids is not None and pc.cast(ids, pa.string()).equals(cells) else None
+    zeros = cells.filter(pc.or_(pc.starts_with(cells, "0"), pc.starts_with(cells, "-0")))
+    return None if pc.any(pc.not_equal(zeros, "0")).as_py() else cast(cells, pa.int64())
 
 
 def read_text(

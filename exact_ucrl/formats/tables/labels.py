@@ -25,7 +25,10 @@ def _number_small_ids(columns: Sequence[IntArray]) -> tuple[list[IntArray], list
     for column in columns:
         seen[column] = True
     position = np.cumsum(seen) - 1
-    return [position[column] for column in columns], [*np.flatnonzero(seen).tolist()]
+    codes = [column if seen.all() else position[column] for column in columns]
+    return [column.astype(np.int64, copy=False) for column in codes], [
+        *np.flatnonzero(seen).tolist()
+    ]
 
 
 def _refuse_moved_blanks(table: Table, role: str) -> None:
