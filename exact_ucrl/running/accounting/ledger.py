@@ -38,7 +38,7 @@ class Ledger:
     def __init__(self, job: Job, simulator: Simulator, times: IntArray, own_sets: bool) -> None:
         mdp, problem, horizon = job.mdp, job.problem, job.mdp.horizon
         self.best = best = backward_induction(mdp)
-        self._simulator, self.evaluator = simulator, new_evaluator(best)
+        self._simulator, self.evaluator = simulator, new_evaluator(mdp, simulator, best, problem.sparse)
         self.tracer: Tracer | None = None
         sums = len(SUMS)
         if job.options.trace:
@@ -86,7 +86,7 @@ def _account(
     status, sums = totals.status[0], totals.sums
     for k in range(count):
         if episodes.exact[k] or tracer is not None:
-            evaluate(evaluator, simulator, episodes.policies[k])
+            evaluate(evaluator, episodes.policies[k])
         earned = lost = 0.0
         for step in range(episodes.actions.shape[1]):
             state, action = episodes.states[k, step], episodes.actions[k, step]
