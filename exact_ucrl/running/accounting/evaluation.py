@@ -57,4 +57,5 @@ def evaluate(evaluator: Evaluator, policy: IntArray) -> None:
         fill_rows(expectation, losses[step + 1], later, first, first + states * actions)
         for state in range(states):
             last_policy[step, state] = action = policy[step, state]
-            losses[step, state] = gaps[step, state, action] + later[first + state * actions + action]
+            row = first + state * actions + action
+            losses[step, state] = gaps[step, state, action] + later[row]

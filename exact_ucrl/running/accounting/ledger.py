@@ -38,7 +38,8 @@ class Ledger:
     def __init__(self, job: Job, simulator: Simulator, times: IntArray, own_sets: bool) -> None:
         mdp, problem, horizon = job.mdp, job.problem, job.mdp.horizon
         self.best = best = backward_induction(mdp)
-        self._simulator, self.evaluator = simulator, new_evaluator(mdp, simulator, best, problem.sparse)
+        self._simulator = simulator
+        self.evaluator = new_evaluator(mdp, simulator, best, problem.sparse)
         self.tracer: Tracer | None = None
         sums = len(SUMS)
         if job.options.trace:

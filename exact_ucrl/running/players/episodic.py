@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exact_ucrl.agents.base import Algorithm, fill_policy, learn_from, with_room
+from exact_ucrl.agents.parts.tables import Tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
 from exact_ucrl.compiled.jit import inline
@@ -15,7 +16,7 @@ from exact_ucrl.running.players.learners import Call, start
 from exact_ucrl.running.simulator import Simulator, draw_start, draw_step, row_of
 
 
-class _State(NamedTuple):
+class _Loop(NamedTuple):
     """What the compiled loop keeps beside the learner."""
 
     done: IntArray  # one number: the episodes that have been played
@@ -45,7 +46,7 @@ class EpisodicPlayer:
         learner, low, span = start(algorithm, problem)
         copies = problem.rows // len(simulator.rewards)
         self._learner = with_room(learner, copies * simulator.entries)
-        self._state = _State(
+        self._loop = _Loop(
             done=np.zeros(1, np.int64),
             rewards=np.zeros(problem.horizon),
             policy=np.zeros((problem.horizon, problem.states), np.int64),
@@ -63,20 +64,20 @@ class EpisodicPlayer:
     def play(self, episodes: Episodes, uniforms: FloatArray) -> None:
         """Play one episode for each row of `uniforms`, and write it into `episodes`."""
         try:
-            self._play(self._learner, self._state, self._simulator, episodes, uniforms, self._watch)
+            self._play(self._learner, self._loop, self._simulator, episodes, uniforms, self._watch)
         except InputError as error:  # of a user's bonus or radius, which names the step
-            episode = self._state.done[0] + 1
+            episode = self._loop.done[0] + 1
             raise InputError(f"in episode {episode:,}, {error}") from error.__cause__
         if episodes.policies.shape[1]:
-            episodes.policies[len(uniforms) - 1] = self._state.policy
+            episodes.policies[len(uniforms) - 1] = self._loop.policy
 
     def policy(self) -> IntArray:
         """The one that the last episode followed."""
-        return self._state.policy.copy()
+        return self._loop.policy.copy()
 
     def q(self) -> FloatArray:
         """The one with which the last episode began, if the run is to be explained."""
-        own = self._state
+        own = self._loop
         return in_model_units(
             own.q.reshape(*own.policy.shape, -1), len(own.policy), own.low, own.span
         )
@@ -90,43 +91,62 @@ def in_model_units(table: FloatArray, horizon: int, low: float, span: float) -> 
 
 def _play(
     learner: Any,
-    own: _State,
+    own: _Loop,
     simulator: Simulator,
     episodes: Episodes,
     uniforms: FloatArray,
     watch: _Watch | None,
 ) -> None:
-    """The only code that is compiled again for each learner."""
-    horizon, values = len(own.rewards), learner.tables.values
-    first_reward = uniforms.shape[1] - horizon
+    """The only code that is compiled again for each learner, so all else is in helpers."""
     for k in range(len(uniforms)):
-        states, actions = episodes.states[k], episodes.actions[k]
-        states[0] = state = draw_start(simulator, uniforms[k, 0])
-        episodes.brackets[k] = own.span * learner.plan(state)
         is_last = k == len(uniforms) - 1
+        episodes.states[k, 0] = state = draw_start(simulator, uniforms[k, 0])
+        bracket = learner.plan(state)
         fill_policy(learner, own.policy if is_last else episodes.policies[k])
-        if is_last:
-            for cell in range(len(own.q)):
-                own.q[cell] = learner.tables.q.flat[cell]
-        episodes.start_values[k] = own.span * values[0, state] + horizon * own.low
-        for step in range(episodes.values.shape[1]):
-            shift = (horizon - step) * own.low
-            for each in range(episodes.values.shape[2]):
-                episodes.values[k, step, each] = own.span * values[step, each] + shift
+        _note_plan(learner.tables, own, episodes, k, bracket, is_last)
         if watch is not None:
             episodes.covered[k] = _covered(learner, simulator, watch)
-
-        for step in range(horizon):
-            actions[step] = action = learner.act(step, state)
-            row = row_of(simulator, step, state, action)
-            entry, reward, state = draw_step(
-                simulator, row, uniforms[k, 1 + step], uniforms[k, first_reward + step]
-            )
-            states[step + 1] = state
-            episodes.entries[k, step], episodes.rewards[k, step] = entry, reward
-            own.rewards[step] = (reward - own.low) / own.span
-        learn_from(learner, states, actions, own.rewards)
+        for step in range(len(own.rewards)):
+            action = learner.act(step, state)
+            state = _take_step(simulator, own, episodes, uniforms, k, (step, state, action))
+        learn_from(learner, episodes.states[k], episodes.actions[k], own.rewards)
         own.done[0] += 1
+
+
+@inline
+def _note_plan(
+    tables: Tables, own: _Loop, episodes: Episodes, k: int, bracket: float, is_last: bool
+) -> None:
+    horizon, start = len(own.rewards), episodes.states[k, 0]
+    episodes.brackets[k] = own.span * bracket
+    episodes.start_values[k] = own.span * tables.values[0, start] + horizon * own.low
+    for step in range(episodes.values.shape[1]):
+        shift = (horizon - step) * own.low
+        for state in range(episodes.values.shape[2]):
+            episodes.values[k, step, state] = own.span * tables.values[step, state] + shift
+    if is_last:
+        for cell in range(len(own.q)):
+            own.q[cell] = tables.q.flat[cell]
+
+
+@inline
+def _take_step(
+    simulator: Simulator,
+    own: _Loop,
+    episodes: Episodes,
+    uniforms: FloatArray,
+    k: int,
+    choice: tuple[int, int, int],
+) -> int:
+    """Draw what follows an action at a step and state, and note it. Return the next state."""
+    step, state, action = choice
+    for_state, for_reward = uniforms[k, 1 + step], uniforms[k, step - len(own.rewards)]
+    row = row_of(simulator, step, state, action)
+    entry, reward, next_state = draw_step(simulator, row, for_state, for_reward)
+    episodes.actions[k, step], episodes.entries[k, step] = action, entry
+    episodes.rewards[k, step], episodes.states[k, step + 1] = reward, next_state
+    own.rewards[step] = (reward - own.low) / own.span
+    return next_state
 
 
 @inline
