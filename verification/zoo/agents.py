@@ -1,87 +1,23 @@
 """Whole agents. Each wrong one is a right one with a single mistake."""
 
-# ruff: noqa: ANN001, ANN002, ANN003, ANN201, ANN202, ANN204
+# ruff: noqa: ANN001, ANN002, ANN201, ANN202, ANN204
 import math
 from functools import partial
 
 import numpy as np
 
+from tests.auditing.agents.examples import (
+    UCBVI,
+    Hidden,
+    Lecture,
+    PosteriorSampling,
+    QLearning,
+    variant,
+)
 from verification.zoo import register
 
 right = partial(register.right, target="agent", verdict="valid")
 wrong = partial(register.wrong, target="agent")
-
-
-class UCBVI:
-    """Hoeffding's bonus for a reward and a next value that span H − h together."""
-
-    staged = False
-    random_ties = False
-    dtype = float
-
-    def __init__(self, problem):
-        self.problem = problem
-        self.H, self.S, self.A = problem.horizon, problem.states, problem.actions
-        self.N = np.zeros((self.H if self.staged else 1, self.S, self.A, self.S))
-        self.paid = np.zeros(self.N.shape[:3])
-        self.rng = np.random.default_rng(problem.seed)
-        self.log = math.log(2 * self.S * self.A * self.H**2 * problem.episodes / problem.delta)
-        self.h = self.k = 0
-        self.q = np.zeros((self.H, self.S, self.A), self.dtype)
-        self.plan()
-
-    def bonus(self, n, h, p, v):
-        return (self.H - h) * np.sqrt(self.log / (2 * n))
-
-    def estimate(self, counts, n):
-        return counts / n[..., None]
-
-    def visits(self):
-        return self.N.sum(-1)
-
-    def mean_rewards(self, n):
-        known = self.problem.rewards
-        return self.paid / n if known is None else np.broadcast_to(known, n.shape)
-
-    def clip(self, h):
-        return self.H - h
-
-    def unvisited(self, h):
-        return self.H - h
-
-    def value(self, q, h):
-        return q.max(axis=1)
-
-    def future(self, p, v):
-        return p @ v
-
-    def plan(self):
-        visits = self.visits()
-        n = np.maximum(visits, 1)
-        p, r, v = self.estimate(self.N, n), self.mean_rewards(n), np.zeros(self.S)
-        for h in reversed(range(self.H)):
-            i = h if self.staged else 0
-            q = np.minimum(r[i] + self.future(p[i], v) + self.bonus(n[i], h, p[i], v), self.clip(h))
-            self.q[h] = np.where(visits[i] > 0, q, self.unvisited(h))
-            v = self.value(self.q[h], h)
-
-    def choose(self, row):
-        if not self.random_ties:
-            return row.argmax()
-        return self.rng.choice(np.flatnonzero(row == row.max()))
-
-    def act(self, state):
-        return self.choose(self.q[self.h, state])
-
-    def observe(self, state, action, reward, following, terminated):
-        i = self.h if self.staged else 0
-        self.N[i, state, action, following] += 1
-        self.paid[i, state, action] += reward
-        self.h += 1
-
-    def end_episode(self):
-        self.h, self.k = 0, self.k + 1
-        self.plan()
 
 
 right()(UCBVI)
@@ -97,24 +33,7 @@ class InFloat32(UCBVI):
     dtype = np.float32
 
 
-@right()
-class Lecture(UCBVI):
-    """The bonus H·β and the clip H. It needs the table of rewards."""
-
-    def radius(self, n):
-        events = self.S * math.log(2) + np.log(n * (n + 1) * self.S * self.A / self.problem.delta)
-        return 2 * np.sqrt(events / (2 * n))
-
-    def bonus(self, n, h, p, v):
-        return self.H * self.radius(n)
-
-    def mean_rewards(self, n):
-        return [self.problem.rewards + 0]
-
-    def clip(self, h):
-        return self.H
-
-    unvisited = clip
+right()(Lecture)
 
 
 @right()
@@ -251,64 +170,7 @@ class RealTime(UCBVI):
         return super().act(state)
 
 
-class QLearning:
-    """Jin, Allen-Zhu, Bubeck and Jordan's, in lists."""
-
-    scale = 1.0
-
-    def __init__(self, problem):
-        self.H, S, A = problem.horizon, problem.states, problem.actions
-        self.q = [[[self.initial()] * A for _ in range(S)] for _ in range(self.H)]
-        self.n = [[[0] * A for _ in range(S)] for _ in range(self.H)]
-        self.log = math.log(S * A * self.H * problem.episodes / problem.delta)
-        self.h = 0
-
-    def initial(self):
-        return float(self.H)
-
-    def rate(self, n):
-        return (self.H + 1) / (self.H + n)
-
-    def later(self, following):
-        return min(self.H, max(self.q[self.h + 1][following])) if self.h + 1 < self.H else 0
-
-    def act(self, state):
-        row = self.q[self.h][state]
-        return row.index(max(row))
-
-    def observe(self, state, action, reward, following, terminated):
-        self.n[self.h][state][action] += 1
-        n, row = self.n[self.h][state][action], self.q[self.h][state]
-        target = reward + self.later(following) + self.scale * math.sqrt(self.H**3 * self.log / n)
-        row[action] += self.rate(n) * (target - row[action])
-        self.h += 1
-
-    def end_episode(self):
-        self.h = 0
-
-
 right()(QLearning)
-
-
-class Hidden:
-    """Shows no q."""
-
-    def __init__(self, agent):
-        self.act, self.observe, self.end_episode = agent.act, agent.observe, agent.end_episode
-
-
-class PosteriorSampling(UCBVI):
-    prior = 1.0
-
-    def plan(self):
-        p = self.rng.gamma(self.N[0] + self.prior) + 1e-300
-        p /= p.sum(-1, keepdims=True)
-        r, v = self.problem.rewards, np.zeros(self.S)
-        if r is None:
-            r = self.rng.beta(1 + self.paid[0], 1 + self.visits()[0] - self.paid[0])
-        for h in reversed(range(self.H)):
-            self.q[h] = r + self.future(p, v)
-            v = self.q[h].max(axis=1)
 
 
 class RandomisedValues(UCBVI):
@@ -317,10 +179,6 @@ class RandomisedValues(UCBVI):
 
     def unvisited(self, h):
         return self.rng.normal(size=(self.S, self.A)) * (1 + self.H - h)
-
-
-def variant(base, **changes):
-    return type(base.__name__, (base,), changes)
 
 
 @right()
@@ -473,8 +331,8 @@ class QLearningThatTerminates(QLearning):
         self.terminated = step[-1]
         super().observe(*step)
 
-    def later(self, following):
-        return 0 if self.terminated else super().later(following)
+    def later(self, next_state):
+        return 0 if self.terminated else super().later(next_state)
 
 
 @right(also=["termination", "staged"])
@@ -487,10 +345,10 @@ class LosesTheMassThatTerminates(UCBVI):
     def visits(self):
         return super().visits() + self.ended
 
-    def observe(self, state, action, reward, following, terminated):
+    def observe(self, state, action, reward, next_state, terminated):
         pair = self.h * self.staged, state, action
-        super().observe(state, action, reward, following, terminated)
-        self.N[pair][following] -= terminated
+        super().observe(state, action, reward, next_state, terminated)
+        self.N[pair][next_state] -= terminated
         self.ended[pair] += terminated
 
 
@@ -508,8 +366,8 @@ class DropsTheStepThatTerminates(UCBVI):
 
 @wrong("optimism", also=["termination"])
 class ZeroesTheLastReward(QLearningThatTerminates):
-    def observe(self, state, action, reward, following, terminated):
-        super().observe(state, action, reward * (not terminated), following, terminated)
+    def observe(self, state, action, reward, next_state, terminated):
+        super().observe(state, action, reward * (not terminated), next_state, terminated)
 
 
 @wrong("optimism", also=["staged"], rewards="deterministic")
@@ -702,8 +560,8 @@ class ChargesForEachStep(Lecture):
 
 @wrong("optimism", verdict="undecided")
 class QLearningDiscountsSlightly(QLearning):
-    def later(self, following):
-        return 0.99 * super().later(following)
+    def later(self, next_state):
+        return 0.99 * super().later(next_state)
 
 
 @wrong("optimism", verdict="undecided")
@@ -778,16 +636,16 @@ class AveragesOverActions(UCBVI):
 
 @wrong("optimism")
 class CountsTheStateAsItsSuccessor(UCBVI):
-    def observe(self, state, action, reward, following, terminated):
+    def observe(self, state, action, reward, next_state, terminated):
         super().observe(state, action, reward, state, terminated)
 
 
 @wrong("optimism")
 class KeepsOnlyTheLastSuccessor(UCBVI):
-    def observe(self, state, action, reward, following, terminated):
+    def observe(self, state, action, reward, next_state, terminated):
         row = self.N[0, state, action]
-        row[:] = row.sum() * (np.arange(self.S) == following)
-        super().observe(state, action, reward, following, terminated)
+        row[:] = row.sum() * (np.arange(self.S) == next_state)
+        super().observe(state, action, reward, next_state, terminated)
 
 
 @wrong("optimism")
@@ -904,9 +762,9 @@ def dithers_without_q(problem):
 def psrl_counts_each_step_a_thousand_times(problem):
     agent = PosteriorSampling(problem)
 
-    def observe(state, action, reward, following, terminated):
-        PosteriorSampling.observe(agent, state, action, reward, following, terminated)
-        agent.N[0, state, action, following] += 999
+    def observe(state, action, reward, next_state, terminated):
+        PosteriorSampling.observe(agent, state, action, reward, next_state, terminated)
+        agent.N[0, state, action, next_state] += 999
 
     agent.observe = observe
     return Hidden(agent)

@@ -6,63 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from tests.auditing.agents.examples import UCRL2
 from verification.zoo import register
 
 right = partial(register.right, target="agent", horizon=False, verdict="valid")
 wrong = partial(register.wrong, target="agent", horizon=False)
-
-
-class UCRL2:
-    """With Weissman's radius, summed over the counts."""
-
-    def __init__(self, problem):
-        self.problem, self.S, self.A = problem, problem.states, problem.actions
-        self.N, self.paid = np.zeros((self.S, self.A, self.S)), np.zeros((self.S, self.A))
-        self.rng = np.random.default_rng(problem.seed)
-        self.t = 1
-        self.plan()
-
-    def log(self, n):
-        return np.log(4 * n * (n + 1) * self.S * self.A / self.problem.delta)
-
-    def radius(self, n):
-        return np.sqrt(2 * (self.S * math.log(2) + self.log(n)) / n)
-
-    def rewards(self, n):
-        if self.problem.rewards is not None:
-            return self.problem.rewards
-        return np.minimum(self.paid / n + np.sqrt(self.log(n) / (2 * n)), 1)
-
-    def future(self, p, moved, v):
-        order = v.argsort()
-        below = np.maximum(np.cumsum(p[..., order], -1) - moved, 0)[..., :-1]
-        return v.max() - below @ np.diff(v[order])
-
-    def choose(self, q):
-        return q.argmax(axis=1)
-
-    def plan(self):
-        n = np.maximum(self.N.sum(-1), 1)
-        p, moved, r = self.N / n[..., None], self.radius(n)[..., None] / 2, self.rewards(n)
-        v = np.zeros(self.S)
-        for _ in range(300):
-            self.q = r + self.future(p, moved, v)
-            change = self.q.max(axis=1) - v
-            if np.ptp(change) < self.t**-0.5:
-                break
-            v = v + 0.9 * (change - change.min())
-        self.gain, self.policy, self.left = change.max(), self.choose(self.q), n
-
-    def act(self, state):
-        if self.left[state, self.policy[state]] <= 0:
-            self.plan()
-        return self.policy[state]
-
-    def observe(self, state, action, reward, following, terminated):
-        self.N[state, action, following] += 1
-        self.paid[state, action] += reward
-        self.left[state, action] -= 1
-        self.t += 1
 
 
 right()(UCRL2)

@@ -258,16 +258,19 @@ class _Audit:
             fair = runner.run(trials.fair_fork(runner, runner.deltas[0]), whole=False)
             self.bonus = read_bonus(fair)
             optimism.examine(fair)
-        needed = self.peers.rounds_to_read.get("one-pair", 0)
+        # The q of one pair took this long to leave its clip, which says how large the bonus is.
+        episodes = max(32 * self.peers.rounds_to_read.get("one-pair", 0), 2000)
         if (found := self._found.get("backup")) and found.failure.check == "backup":
-            episodes = min(max(32 * needed, 2000), 40_000)
-            optimism.try_each(trials.backup_trials(runner, episodes, found.shrinks))
-        else:
-            optimism.try_each(trials.crossroads_trials(runner, min(max(32 * needed, 2000), 5000)))
+            optimism.try_each(trials.backup_trials(runner, min(episodes, 40_000), found.shrinks))
+            return
+        optimism.try_each(trials.crossroads_trials(runner, min(episodes, 5000)))
         optimism.try_each(runner.trial(models.ALSO[claim](), 6000) for claim in self.also)
-        for delta in runner.deltas:
-            optimism.try_each(trials.given_trials(runner, self.given, delta))
-            optimism.try_each(trials.coin_trials(runner, delta))
+        optimism.try_each(trials.given_trials(runner, self.given))
+        if not optimism.refuted:
+            *usual, least = runner.deltas
+            optimism.try_each(trials.coin_trials(runner, least))
+            if optimism.refuted and usual:
+                optimism.refute_again(trials.coin_trials(runner, *usual))
         if not optimism.refuted:
             optimism.follow_the_bonus()
 
@@ -275,7 +278,7 @@ class _Audit:
         """The visits stand in for what q has not shown: that the agent explores, and learns."""
         runner = self.runner
         if not optimistic or runner.endless:  # the user's models, for a crash or a wrong action
-            for trial in trials.given_trials(runner, self.given, runner.deltas[0]):
+            for trial in trials.given_trials(runner, self.given):
                 runner.run(trial, whole=False)
         if "learning" in self.skip:
             if runner.shows == "q" and "acting" not in self.skip:

@@ -70,6 +70,16 @@ class Optimism:
                 stopping = trial if self._first_values_only else replace(trial, margin=margin)
                 self.examine(self._runner.run(stopping, whole=False))
 
+    def refute_again(self, trials: Iterable[Trial]) -> None:
+        """Prefer a refutation on these trials to the one in hand."""
+        earlier = self.finding, self.witness
+        self.finding = self.witness = None
+        try:
+            self.try_each(trials)
+        finally:
+            if not self.refuted:
+                self.finding, self.witness = earlier
+
     def examine(self, trace: Trace) -> None:
         first_values = self._first_values_only
         for suspicion in self._suspicions(trace):

@@ -53,24 +53,25 @@ def coin_trials(runner: Runner, delta: float) -> Iterator[Trial]:
 
 def crossroads_trials(runner: Runner, episodes: int) -> Iterator[Trial]:
     """For a backup of another action than the best, and for acting at the wrong step."""
-    for model in (models.crossroads(cash=1), models.crossroads(cash=1).relabelled()):
-        yield runner.trial(model, episodes)
+    yield runner.trial(models.crossroads(cash=1), episodes)
+    if runner.own_actions_only:  # the peers have not seen it take both actions equally often
+        yield runner.trial(models.crossroads(cash=1).relabelled(), episodes)
 
 
 def backup_trials(runner: Runner, episodes: int, shrinks: bool) -> Iterator[Trial]:
     """To convict a backup that was seen to be wrong: where it costs most, until the bonus no
     longer covers it."""
-    yield runner.trial(models.swap(), episodes)
-    yield from crossroads_trials(runner, episodes)
-    yield runner.trial(models.path(), episodes)
+    crossroads = models.crossroads(cash=1)
+    for model in (models.swap(), crossroads, crossroads.relabelled(), models.path()):
+        yield runner.trial(model, episodes)
     if shrinks:  # at the tiny δ, one more run of this length is proof
         yield runner.trial(models.full_reward(25), 12_000, delta=runner.deltas[-1])
 
 
-def given_trials(runner: Runner, given: Sequence[Model], delta: float) -> Iterator[Trial]:
+def given_trials(runner: Runner, given: Sequence[Model]) -> Iterator[Trial]:
     """The user's own models."""
     for model in given:
-        yield runner.trial(model, max(GIVEN_STEPS // model.horizon, 20), delta=delta)
+        yield runner.trial(model, max(GIVEN_STEPS // model.horizon, 20))
 
 
 def gain_trials(runner: Runner) -> Iterator[Trial]:
