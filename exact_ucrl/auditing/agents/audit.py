@@ -1,7 +1,5 @@
 """Run the checks on an agent, and give the verdict."""
 
-import math
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,12 +14,12 @@ from exact_ucrl.auditing.agents.models import Model
 from exact_ucrl.auditing.agents.optimism import Optimism
 from exact_ucrl.auditing.agents.peers import PeerCheck
 from exact_ucrl.auditing.agents.play import OWNS_ITS_LOOP, AgentServer
-from exact_ucrl.auditing.agents.runs import USUAL_DELTA, OutOfTime, Runner, Trace, Trouble
+from exact_ucrl.auditing.agents.runs import USUAL_DELTA, Runner, Trace, Trouble
 from exact_ucrl.auditing.agents.witness import Finding, failure_at
 from exact_ucrl.auditing.common import SEVERITY, Verdict, check_skipped
 from exact_ucrl.auditing.process.answers import is_mismatch
 from exact_ucrl.auditing.process.subject import read_subject, subject_name
-from exact_ucrl.auditing.process.worker import Worker
+from exact_ucrl.auditing.process.worker import OutOfTime, Worker
 from exact_ucrl.auditing.results import AuditReport, Bonus, FamilyResult, Interrupted
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
@@ -54,8 +52,8 @@ def audit_agent(
     seed: int,
     skip: Sequence[str],
     progress: Callable[[float], None],
-    models: Sequence["MDP"] = (),
-    time_limit: float | None = None,
+    models: Sequence["MDP"],
+    time_limit: float | None,
 ) -> AuditReport:
     check_skipped(skip, CHECKS)
     if accept == "equal" and like is None:
@@ -78,10 +76,9 @@ def audit_agent(
         raise InputError("like and also are for agents with a horizon")
     given = [Model.of(mdp, f"models[{place}]", not horizon) for place, mdp in enumerate(models)]
     subject, interrupted = read_subject(make, command), False
-    deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
-    with Worker(subject, timeout, AgentServer) as worker:
+    with Worker(subject, timeout, AgentServer, time_limit) as worker:
         error, rng = ROUNDING + (tolerance or 0), np.random.default_rng(seed)
-        runner = Runner(worker, rng, deltas, mode, effort, error, not horizon, deadline)
+        runner = Runner(worker, rng, deltas, mode, effort, error, not horizon)
         audit = _Audit(runner, skip, also, given, progress)
         try:
             audit.run(reference, (1e-9 if precision == "float64" else ROUNDING) + (tolerance or 0))
@@ -208,12 +205,14 @@ class _Audit:
         trace, check = trouble.trace, "shape" if trouble.check == "ended" else trouble.check
         step, text = len(trace.steps), trouble.detail
         failure = failure_at(self.runner, trace, step, check, text, verdict, state=trouble.state)
-        return Finding(failure, f"{text[0].upper()}{text[1:]}." if check == "nan" else None)
+        if check == "exception" and not unread:
+            return Finding(failure, f"It raises {text}, {trace.moment(step)}.")
+        return Finding(failure, f"{text}." if check == "nan" else None)
 
     def _validity(self) -> None:
         runner, optimism = self.runner, self.optimism
         self._check = "optimism" if "optimism" not in self.skip else "learning"
-        runner.run(runner.trial(models.river() if runner.endless else models.path(), 1, length=1))
+        runner.run(runner.trial(models.river() if runner.endless else models.path(), 20, length=1))
         shown = runner.shows_gain if runner.endless else bool(runner.shows)
         judges_optimism = shown and "optimism" not in self.skip
         if judges_optimism:
@@ -243,14 +242,20 @@ class _Audit:
         return not _same(one, other, acting.TIES * runner.error * trial.model.horizon)
 
     def _backup(self) -> None:
-        def counts(finding: Finding) -> bool:
-            return finding.failure.check not in self.skip
-
-        found = next(filter(counts, self.peers.findings()), None)
-        if not found and (needed := self.peers.rounds_to_read.get("ring")):
-            found = next(invariance.findings(self.runner, needed), None)
-        if found:
-            self._found["backup"] = found
+        """Keep the first fault, unless a later trial can name the mistake."""
+        for found in self.peers.findings():
+            if found.failure.check not in self.skip:
+                self._found.setdefault("backup", found)
+            if found.mistake:
+                self._found["backup"] = found
+                return
+        rounds = self.peers.rounds_to_read.get("wide-rows")
+        if (
+            rounds
+            and "backup" not in self._found
+            and (changed := invariance.find(self.runner, rounds))
+        ):
+            self._found["backup"] = changed
 
     def _optimism(self) -> None:
         runner, optimism = self.runner, self.optimism
@@ -261,7 +266,8 @@ class _Audit:
         # The q of one pair took this long to leave its clip, which says how large the bonus is.
         episodes = max(32 * self.peers.rounds_to_read.get("one-pair", 0), 2000)
         if (found := self._found.get("backup")) and found.failure.check == "backup":
-            optimism.try_each(trials.backup_trials(runner, min(episodes, 40_000), found.shrinks))
+            shrinks = bool(found.mistake and found.mistake.shrinks)
+            optimism.try_each(trials.backup_trials(runner, min(episodes, 40_000), shrinks))
             return
         optimism.try_each(trials.crossroads_trials(runner, min(episodes, 5000)))
         optimism.try_each(runner.trial(models.ALSO[claim](), 6000) for claim in self.also)
@@ -341,7 +347,7 @@ class _Audit:
         deltas = " and ".join(f"{delta:g}" for delta in runner.deltas)
         checked = {
             f"is optimistic (at δ = {deltas})": optimism,
-            "backs up rightly": backup and "ring" in self.peers.rounds_to_read,
+            "backs up rightly": backup and "streaks" in self.peers.rounds_to_read,
             "acts on its q": runner.shows == "q" and "acting" not in self.skip,
             "learns": "learning" not in self.skip,
         }

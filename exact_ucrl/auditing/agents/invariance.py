@@ -1,6 +1,5 @@
 """Changes to a model that must leave q as it is. Unlike peers, they allow no spread that falls."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,14 +7,12 @@ import numpy as np
 from exact_ucrl.auditing.agents.models import Model, scripted
 from exact_ucrl.auditing.agents.peers import evenly
 from exact_ucrl.auditing.agents.runs import Runner, Trace
-from exact_ucrl.auditing.agents.witness import Finding, counted, found_at
+from exact_ucrl.auditing.agents.witness import Finding, found_at
 
 
-def findings(runner: Runner, rounds: int) -> Iterator[Finding]:
+def find(runner: Runner, rounds: int) -> Finding | None:
     """After that many rounds, the q of a pair that is visited once a round is below its clip."""
-    for check in (_relabelling, _bystander):
-        if finding := check(runner, rounds):
-            yield finding
+    return _relabelling(runner, rounds) or _bystander(runner, rounds)
 
 
 def _relabelling(runner: Runner, rounds: int) -> Finding | None:
@@ -47,7 +44,7 @@ def _relabelling(runner: Runner, rounds: int) -> Finding | None:
         return None
     step, state, action = entry
     text = (
-        f"{runner.name(entry)} is {other.table[entry]:.6g} {counted(other, entry)}, but "
+        f"{runner.name(entry)} is {other.table[entry]:.6g} {other.counted(entry)}, but "
         f"{expected[entry]:.6g} after the same steps with other labels, as "
         f"{runner.name((step, 1 - state, old[state][action]))}. It treats some state or action by "
         "its number: look for a fixed or misplaced index, in the counts and the bonus too."
@@ -71,7 +68,7 @@ def _bystander(runner: Runner, rounds: int) -> Finding | None:
     if (entry := _differs(runner, other, expected)) is None:
         return None
     text = (
-        f"{runner.name(entry)} is {other.table[entry]:.6g} {counted(other, entry)}, but "
+        f"{runner.name(entry)} is {other.table[entry]:.6g} {other.counted(entry)}, but "
         f"{expected[entry]:.6g} if state 1 pays 0.1 and not 0.25. It gives weight to a next state "
         "that never followed, as smoothed counts do."
     )

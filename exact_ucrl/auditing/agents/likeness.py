@@ -10,7 +10,7 @@ import exact_ucrl as eu
 from exact_ucrl.auditing.agents import models, trials
 from exact_ucrl.auditing.agents.play import read_problem
 from exact_ucrl.auditing.agents.runs import Runner, Trace, Trial
-from exact_ucrl.auditing.agents.witness import Finding, counted, failure_at, undecided
+from exact_ucrl.auditing.agents.witness import Finding, failure_at, undecided
 
 PATIENCE = 20  # times as many episodes, if the built-in agent is still at its clip
 
@@ -126,7 +126,7 @@ def _finding(
         action = int((np.abs(ours - row) if runner.shows == "q" else row).argmax())
         entry = (*trace.entry(step), action)
         text = (
-            f"{runner.name(entry)} is {ours[action]:.10g} {counted(trace, entry, step)}, where "
+            f"{runner.name(entry)} is {ours[action]:.10g} {trace.counted(entry, step)}, where "
             f"{reference} has {row[action]:.10g}"
         )
     else:

@@ -71,6 +71,12 @@ class Reading:
         """Agents clip q or its maximum, at H or at H − h. Below H − h none of that matters."""
         return bool((self.below_clip | ~self.peers)[step:].all())
 
+    def at_clip(self) -> tuple[int, int, int]:
+        """The first entry that is not below its clip, at the last step that has one."""
+        entries = np.argwhere(self.peers & ~self.below_clip)
+        later, state, action = entries[entries[:, 0].argmax()].tolist()
+        return later, state, action
+
     def in_words(self, entry: tuple[int, int, int]) -> str:
         reward = f"the reward {self.model.rewards[entry[1:]]:.4g}"
         if entry[0] == len(self.q) - 1:
@@ -115,6 +121,7 @@ def _wrong_futures(reading: Reading) -> Iterator[tuple[str, np.ndarray]]:
         fixed = np.broadcast_to(reading.q[step].max(axis=1), values.shape)
         yield f"It takes the next value from step {step}, where h + 1 belongs", mean(fixed)
     yield f"It backs up the next state's worst action, {best}", mean(ahead.min(axis=2))
+    yield f"It backs up the sum over the next state's actions, {best}", mean(ahead.sum(axis=2))
     yield f"It backs up the mean over the next state's actions, {best}", mean(ahead.mean(axis=2))
     yield (
         f"It backs up the same action in the next state, {best}",
@@ -137,7 +144,7 @@ def _wrong_futures(reading: Reading) -> Iterator[tuple[str, np.ndarray]]:
 def _factor(reading: Reading, step: int, part: np.ndarray) -> float:
     """By how much a part of the backup must be multiplied, to leave the least spread."""
     peers = reading.peers[step]
-    part = np.broadcast_to(part, reading.q.shape)[step][peers]
+    part = part[step][peers]
     bonuses, centred = (reading.q - reading.backup)[step][peers], part - part.mean()
     return 1 + float(centred @ bonuses / (centred @ centred)) if centred.any() else 1
 
@@ -157,16 +164,15 @@ def _candidates(last: Reading, step: int) -> Iterator[Mistake]:
         yield Mistake(text, partial(with_rewards, rewards))
     for text, _ in _wrong_futures(last):
         yield Mistake(text, partial(with_future, text))
-    if last.peers[step].sum() > 2:  # some factor fits any two
-        parts: dict[str, Backup] = {
-            "the reward": lambda reading: reading.model.rewards,
-            "the next value": lambda reading: reading.future,
-        }
-        for name, part in parts.items():
+    parts: dict[str, Backup] = {
+        "the reward": lambda reading: np.broadcast_to(reading.model.rewards, reading.q.shape),
+        "the next value": lambda reading: reading.future,
+    }
+    for name, part in parts.items():
+        if len(np.unique(part(last)[step][last.peers[step]])) > 2:  # some factor fits any two
             factor = _factor(last, step, part(last))
-            yield Mistake(
-                f"It multiplies {name} by {factor:.3g}", partial(scaled, part), factor < 1
-            )
+            text = f"It multiplies {name} by {factor:.3g}"
+            yield Mistake(text, partial(scaled, part), shrinks=0 < factor < 1)
 
 
 def find(last: Reading, step: int, explains: Callable[[Backup], bool]) -> Mistake | None:

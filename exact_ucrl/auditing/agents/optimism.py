@@ -23,7 +23,7 @@ import numpy as np
 
 from exact_ucrl.auditing.agents import bonus, models
 from exact_ucrl.auditing.agents.runs import Runner, Trace, Trial
-from exact_ucrl.auditing.agents.witness import Finding, counted, failure_at, undecided
+from exact_ucrl.auditing.agents.witness import Finding, failure_at, undecided
 from exact_ucrl.auditing.coverage.crossing import Crossing, FewSuccesses
 
 FALSE_ACCUSATION = 5e-7  # over all tests of one audit; the traps have as much again
@@ -230,7 +230,7 @@ class Optimism:
             entry, best = (*trace.entry(step), action), "q*" if runner.shows == "q" else "v*"
             text = f"{runner.name(entry)} = {given:.6g} is below {best} = {optimal:.6g}"
             diagnosis = (
-                f"{runner.name(entry)} is {given:.6g} {counted(trace, entry, step)}, where {best} "
+                f"{runner.name(entry)} is {given:.6g} {trace.counted(entry, step)}, where {best} "
                 f"is {optimal:.6g}."
             )
         failure = failure_at(

@@ -21,7 +21,7 @@ from exact_ucrl.auditing.agents import mistakes
 from exact_ucrl.auditing.agents.mistakes import Reading
 from exact_ucrl.auditing.agents.models import Model, scripted
 from exact_ucrl.auditing.agents.runs import Runner, Trace
-from exact_ucrl.auditing.agents.witness import Finding, counted, found_at
+from exact_ucrl.auditing.agents.witness import Finding, found_at
 
 FALL = 0.8  # at most, when the count doubles: a bonus of order 1/√n falls to 0.71
 FIRST_READING = 64  # rounds; a round plays each of a model's starts once
@@ -83,7 +83,7 @@ def _wide_rows() -> Peers:
     successors = [[row] for row in rows] + [[[state]] for state in ends]
     rewards = [[0.03], [0.11]] + [[0.05 * k] for k in range(8)]
     model = scripted("wide-rows", successors, rewards, 2, (0, 1) * 4)
-    return Peers(model, 128, "in how it counts next states: many, rare, or met at the last step")
+    return Peers(model, 256, "in how it counts next states: many, rare, or met at the last step")
 
 
 def _streaks() -> Peers:
@@ -107,12 +107,14 @@ class PeerCheck:
         self.rounds_to_read: dict[str, int] = {}
 
     def findings(self) -> Iterator[Finding]:
+        """After a q that stays at its clip, no later trial could be read."""
         runner, limit = self._runner, LONGEST_WAIT * self._runner.effort
         for peers in table_of_trials(runner.own_actions_only):
             if finding := self._judge(peers, limit):
                 yield finding
-            needed = self.rounds_to_read.get("one-pair", 0)
-            limit = max(PATIENCE * needed, 4096) * runner.effort
+            if peers.model.name not in self.rounds_to_read:
+                return
+            limit = max(PATIENCE * self.rounds_to_read["one-pair"], 4096 * runner.effort)
 
     def _judge(self, peers: Peers, limit: int) -> Finding | None:
         """Double the counts until every step is settled or one is at fault, or up to the limit. A
@@ -137,25 +139,33 @@ class PeerCheck:
             if not open_steps:
                 return None
             step = open_steps[0]
-            if _stays(readings, step) or (rounds >= limit and not reading.readable(step)):
+            if reading.readable(step):
+                fall_can_show = not np.isnan(_spreads(readings, step)).any()
+                if _stays(readings, step) or (rounds >= limit and fall_can_show):
+                    break
+            elif rounds >= limit or _grows(readings, reading.at_clip()):
                 break
-        if not reading.readable(step):
-            return self._stuck(peers, trace, reading, step)
-        return self._spread(peers, trace, readings, step, error)
+        if reading.readable(step):
+            return self._spread(peers, trace, readings, step, error)
+        return self._stuck(peers, trace, readings, reading.at_clip())
 
-    def _stuck(self, peers: Peers, trace: Trace, reading: Reading, step: int) -> Finding:
-        states, actions = np.nonzero(reading.peers[step] & ~reading.below_clip[step])
-        entry = step, int(states[0]), int(actions[0])
-        text = (
-            f"{self._runner.name(entry)} is still {reading.q[entry]:.4g} {counted(trace, entry)}, "
-            f"where its backup gives {reading.in_words(entry)}."
-        )
-        if peers.model.name == "one-pair":
-            text += " Unless its constants are very large, which --effort would show,"
+    def _stuck(
+        self, peers: Peers, trace: Trace, readings: list[Reading], entry: tuple[int, int, int]
+    ) -> Finding:
+        last, lies = readings[-1], peers.lies
+        if entry[0] < len(last.q) - 1:
+            lies = "in the next value that it reads, since the later steps are right"
+        if _grows(readings, entry):
+            advice = f"It grows with the visits: look for a fault {lies}."
+        elif self.rounds_to_read:
+            advice = f"It does fall on simpler models: look for a fault {lies}."
         else:
-            text += " Its bonus does fall on simpler models, so"
-        text += f" look for a fault {peers.lies}."
-        return found_at(self._runner, trace, entry, "learning", text, reading.backup[entry])
+            advice = f"Very large constants need more --effort; otherwise look for a fault {lies}."
+        text = (
+            f"{self._runner.name(entry)} is still {last.q[entry]:.4g} {trace.counted(entry)}, "
+            f"where its backup gives {last.in_words(entry)}. {advice}"
+        )
+        return found_at(self._runner, trace, entry, "learning", text, last.backup[entry])
 
     def _spread(
         self, peers: Peers, trace: Trace, readings: list[Reading], step: int, error: float
@@ -172,17 +182,17 @@ class PeerCheck:
             entry = max(entries, key=lambda entry: abs(theirs[entry] - last.backup[entry]))
             expected = last.backup[entry] + last.q[entry] - theirs[entry]
             text = (
-                f"{name(entry)} is {last.q[entry]:.4g} {counted(trace, entry)}, where its backup "
+                f"{name(entry)} is {last.q[entry]:.4g} {trace.counted(entry)}, where its backup "
                 f"gives {last.in_words(entry)}, and its bonus makes that {expected:.4g}. "
                 f"{mistake.text}."
             )
-            return found_at(self._runner, trace, entry, "backup", text, expected, mistake.shrinks)
+            return found_at(self._runner, trace, entry, "backup", text, expected, mistake)
         middle = np.median([bonus[entry] for entry in entries])
         nearest, *others = sorted(entries, key=lambda entry: abs(bonus[entry] - middle))
         entry = others[-1] if others else nearest
         compared = f", but its peer {name(nearest)} has {bonus[nearest]:.4g}" if others else ""
         text = (
-            f"{name(entry)} is {last.q[entry]:.4g} {counted(trace, entry)}, where its backup gives "
+            f"{name(entry)} is {last.q[entry]:.4g} {trace.counted(entry)}, where its backup gives "
             f"{last.in_words(entry)}. That leaves a bonus of {bonus[entry]:.4g}{compared}, and "
             f"more visits do not close the gap. Look for a fault {peers.lies}."
         )
@@ -212,12 +222,18 @@ def _settled(spreads: Sequence[float], error: float) -> bool:
 def _stays(readings: Sequence[Reading], step: int) -> bool:
     """Has the spread stayed over two doublings, so that the run need not go on to its limit?
 
-    It must be more than a few visits could make, and q must be moving: a confidence set that is
-    still the whole simplex gives a spread that stays, and a q that does too.
+    It must be more than a few visits could make, and q must be moving or too low: a confidence set
+    that is still the whole simplex gives a spread that stays, and a high q that does too.
     """
     spreads, last = _spreads(readings, step), readings[-1]
     if not all(after > FALL * before for before, after in pairwise(spreads)):
         return False
     peers = last.peers[step]
     moving = all((old.q != new.q)[step][peers].any() for old, new in pairwise(readings[-3:]))
-    return moving and spreads[-1] * last.visits[step][peers].min() > len(last.q) + 1
+    too_low = (last.q < last.backup)[step][peers].all()
+    return (moving or too_low) and spreads[-1] * last.visits[step][peers].min() > len(last.q) + 1
+
+
+def _grows(readings: Sequence[Reading], entry: tuple[int, int, int]) -> bool:
+    """No bonus grows with the count."""
+    return all(old.q[entry] < new.q[entry] for old, new in pairwise(readings[-3:]))

@@ -3,7 +3,6 @@
 import inspect
 import json
 import random
-import time
 from bisect import bisect
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -66,20 +65,19 @@ class Game:
             [list(map(cycle, by_action)) for by_action in trial["successors"]] for _ in steps
         ]
 
-    def play(self, episodes: int, seconds: float) -> dict[str, Any]:
+    def play(self, episodes: int) -> dict[str, Any]:
         """Go on until that many episodes are played, and return what is new.
 
         `steps` has four numbers for each step, and `rows` has q[h, state] as it stood after `act`.
         A trial with `successors` has no rows, but the whole `table` at the last episode's start.
         """
         result: dict[str, Any] = {"steps": [], "rows": [], "gains": []}
-        deadline = time.monotonic() + seconds
         try:
             if self._agent is None:
                 self._agent = _checked_agent(self._make(self._problem), self._problem)
             while self._episodes < episodes:
                 self._episodes += 1
-                self._play_episode(result, deadline, last=self._episodes == episodes)
+                self._play_episode(result, last=self._episodes == episodes)
         except Stop as stop:
             result["trouble"], result["detail"] = stop.args
         except Malformed as error:
@@ -101,7 +99,7 @@ class Game:
             with suppress(Exception):
                 self._agent.close()
 
-    def _play_episode(self, result: dict[str, Any], deadline: float, last: bool) -> None:
+    def _play_episode(self, result: dict[str, Any], last: bool) -> None:
         """An episode that terminates is filled up with steps that the agent never sees."""
         agent, trial, steps = self._agent, self._trial, result["steps"]
         horizon, actions, ends = (self._problem[name] for name in ("horizon", "actions", "ends"))
@@ -114,8 +112,6 @@ class Game:
                 steps += (state, 0, 0.0, state)
                 result["rows"].append(None)
                 continue
-            if time.monotonic() > deadline:
-                raise Stop("time", "")
             self._still_working()
             action, row = _action(agent.act(state), actions), None
             if not trial["successors"]:
@@ -236,7 +232,7 @@ class AgentServer:
             np.random.seed(trial["problem"]["seed"])
             self._game = Game(self._new_agent, trial, self._still_working, BaseException)
         assert self._game
-        return json.dumps(self._game.play(request["episodes"], request["seconds"]))
+        return json.dumps(self._game.play(request["episodes"]))
 
     def _new_agent(self, fields: Request) -> Any:
         problem = read_problem(fields)

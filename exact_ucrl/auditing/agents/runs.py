@@ -1,7 +1,7 @@
 """A trial, what an agent did in it, and the runner that goes from one to the other."""
 
 import json
-import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -164,6 +164,21 @@ class Trace:
         episode, stage = divmod(step, self.trial.model.horizon)
         return f"at step {stage} of episode {episode + 1:,}"
 
+    def counted(self, entry: tuple[int, ...], before: int | None = None) -> str:
+        """An entry's visits in words, before a step or else before the last episode."""
+        steps = self.steps[: self.last_start if before is None else before]
+        steps = steps[entry[0] :: self.trial.model.horizon]
+        reached = Counter(steps[(steps[:, :2] == entry[1:]).all(axis=1), 3].astype(int).tolist())
+        if not (visits := reached.total()):
+            return "before any visit"
+        if len(reached) == 1:
+            where = f"to state {min(reached)}"
+        elif len(reached) > 3:
+            where = f"to {len(reached)} states"
+        else:
+            where = ", ".join(f"{times:,} to state {s}" for s, times in sorted(reached.items()))
+        return f"after {visits:,} {'visit' if visits == 1 else 'visits'} ({where})"
+
     def entry(self, step: int) -> tuple[int, ...]:
         """The index in q of that step's row."""
         state = int(self.states[step])
@@ -181,10 +196,6 @@ class Trouble(Exception):
     made: bool = True  # whether `make` had returned
 
 
-class OutOfTime(Exception):
-    """The audit has reached its time limit."""
-
-
 @dataclass
 class Runner:
     """Runs trials, and shows each piece of a run to `watch`.
@@ -200,7 +211,6 @@ class Runner:
     effort: int
     error: float
     endless: bool
-    deadline: float  # by `time.monotonic`
     watch: Callable[[Trace, int], None] = lambda trace, new_steps: None
     steps: int = 0
     shows: str | None = None  # "q" or "values"
@@ -250,8 +260,6 @@ class Runner:
             self.shows, self.own_actions_only = result["shows"] or self.shows, result["own"]
             self.shows_gain |= any(gain is not None for gain in result["gains"])
             trouble = result.get("trouble")
-            if trouble == "time":
-                raise OutOfTime
             if trouble == "input":
                 raise InputError(result["detail"])
             if trouble and (trouble != "ended" or whole or not len(trace.steps)):
@@ -262,12 +270,11 @@ class Runner:
             yield trace
 
     def _play(self, new: Request | None, episodes: int, pipe: Pipe) -> Reply:
-        seconds = self.deadline - time.monotonic()
         if isinstance(self.worker.subject, Command):
             if new:
                 self._game = Game(partial(ProgramAgent, pipe), new, lambda: None, Refused)
-            return Reply(self._game.play(episodes, seconds))
-        request = {"trial": new, "episodes": episodes, "seconds": seconds}
+            return Reply(self._game.play(episodes))
+        request = {"trial": new, "episodes": episodes}
         pipe.write(json.dumps(request).encode() + b"\n")
         return Reply(pipe.read(1 << 31))
 
@@ -275,6 +282,9 @@ class Runner:
         in_q = np.isnan(trace.q).any(axis=1)
         if (broken := in_q | np.isnan(trace.first_values)).any():
             step = int(broken.argmax())
-            shown = self.name(trace.entry(step)) if in_q[step] else "its gain"
+            entry = (*trace.entry(step), int(np.isnan(trace.q[step]).argmax()))
+            text = f"{self.name(entry)} is NaN" if in_q[step] else "its gain is NaN"
+            if not self.endless:
+                text += f" {trace.counted(entry, step)}"
             before = Trace(trace.trial, trace.steps[:step])
-            raise Trouble("nan", f"{shown} holds NaN", before, int(trace.states[step]))
+            raise Trouble("nan", text, before, int(trace.states[step]))

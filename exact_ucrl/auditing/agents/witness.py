@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from exact_ucrl.auditing.agents.mistakes import Mistake
 from exact_ucrl.auditing.agents.program import message, observation
 from exact_ucrl.auditing.agents.runs import Runner, Trace, Trial
 from exact_ucrl.auditing.common import Verdict
@@ -53,11 +54,11 @@ for episode in range({episodes}):
 
 @dataclass(frozen=True)
 class Finding:
-    """A failure, and the sentence that names its cause. For `shrinks`, see `Mistake`."""
+    """A failure, and the sentence that names its cause, with the known `mistake` if one fits."""
 
     failure: Failure
     diagnosis: str | None = None
-    shrinks: bool = False
+    mistake: Mistake | None = None
 
     @property
     def proved(self) -> bool:
@@ -125,7 +126,7 @@ def found_at(
     check: str,
     diagnosis: str,
     expected: float,
-    shrinks: bool = False,
+    mistake: Mistake | None = None,
 ) -> Finding:
     """An entry of a scripted run's table that is not what it should be."""
     received = float(trace.table[entry])
@@ -133,19 +134,7 @@ def found_at(
     facts: dict[str, Any] = {"expected": float(expected), "received": received, "entry": entry}
     facts["beside"] = "expected", float(expected)
     failure = failure_at(runner, trace, trace.last_start, check, text, "undecided", **facts)
-    return Finding(failure, diagnosis, shrinks)
-
-
-def counted(trace: Trace, entry: tuple[int, ...], before: int | None = None) -> str:
-    """The visits of an entry's pair at its step, in words, by default up to the last episode."""
-    steps = trace.steps[: trace.last_start if before is None else before]
-    steps = steps[entry[0] :: trace.trial.model.horizon]
-    reached = Counter(steps[(steps[:, :2] == entry[1:]).all(axis=1), 3].astype(int).tolist())
-    if not (visits := reached.total()):
-        return "before any visit"
-    parts = [f"{count:,} to state {state}" for state, count in sorted(reached.items())]
-    where = ", ".join(parts) if len(parts) <= 3 else f"to {len(parts)} states"
-    return f"after {visits:,} {'visit' if visits == 1 else 'visits'} ({where})"
+    return Finding(failure, diagnosis, mistake)
 
 
 def _described(trial: Trial, history: list[Any]) -> list[str]:

@@ -208,3 +208,11 @@ class UCRL2:
         self.paid[state, action] += reward
         self.left[state, action] -= 1
         self.t += 1
+
+
+class Lazy(UCBVI):
+    """It plans only after every 32nd episode, which makes it quick to audit."""
+
+    def plan(self):
+        if self.k % 32 == 0:
+            super().plan()

@@ -1,4 +1,4 @@
-"""The audit of whole agents. `python -m verification.zoo agents` runs all of the zoo's."""
+"""The audit of whole agents. `python -m verification.zoo agents` runs many more."""
 
 import json
 import subprocess
@@ -9,21 +9,19 @@ import numpy as np
 import pytest
 
 import exact_ucrl as eu
-from verification.zoo import ZOO, agents, no_horizon
-from verification.zoo.__main__ import misjudgement
+from exact_ucrl.auditing.results import Interrupted
+from tests.auditing.agents.examples import (
+    UCRL2,
+    Hidden,
+    Lazy,
+    Lecture,
+    PosteriorSampling,
+    QLearning,
+    variant,
+)
 
-ROOT = Path(__file__).parents[2]
-SOME = """
-    RealTime psrl rlsvi large_constants_with_a_seeded_order
-    LikeTheLecture BonusIsOneVisitOld TenthOfTheBonus BonusWithoutTheHorizon NoUnionOverCounts
-    ClipsAtAHundred QLearningForgets ActsOneStepAhead NumbersActionsFromOne DividesByNoVisits
-    NeverResetsItsStep greedy_without_q NeverReplans acts_at_random OptimisticOnlyAtTheStart
-    PosteriorSampling AveragesOverActions ShowsQByTheStepsToGo
-    QLearningDiscountsSlightly starts_high_and_dithers_less_and_less
-    QLearningThatTerminates PoolsStagedCounts UCRL2WithRandomTies
-    psrl_that_discounts psrl_with_a_heavy_prior BernsteinWithARoundConstant
-    QLearningWithAFloorOnItsRate UCRL2KeepsTheOldPolicy UCRL2NeverEndsAnEpisode
-"""
+ROOT = Path(__file__).parents[3]
+QUICKLY = {"skip": ["backup"]}
 
 PROGRAM = """
 import json, math, sys
@@ -55,16 +53,174 @@ def audit(make, **options):
     return eu.audit(make, "agent", **options)
 
 
-@pytest.mark.parametrize("name", SOME.split())
-def test_an_agent_gets_its_verdict_from_its_check(name, in_process):
-    (animal,) = (animal for animal in ZOO if animal.name == name)
-    report = animal.audit()
-    assert misjudgement(animal, report) is None
-    assert report.passed == (animal.right and animal.verdict != "undecided")
+def hidden(base, **changes):
+    return lambda problem: Hidden(variant(base, **changes)(problem))
+
+
+def bonus(formula):
+    return variant(Lazy, bonus=lambda self, n, h, p, v: formula(self, n, self.H - h))
+
+
+class QLearningFromZero(QLearning):
+    def initial(self):
+        return 0.0
+
+
+class QLearningWithATinyBonus(QLearning):
+    scale = 0.02
+
+
+class NoUnionOverCounts(Lecture):
+    def bonus(self, n, h, p, v):
+        return np.ptp(v) * np.sqrt(np.log(1 / self.problem.delta) / (2 * n))
+
+
+class ActsOneStepAhead(Lazy):
+    def act(self, state):
+        return self.q[min(self.h + 1, self.H - 1), state].argmax()
+
+
+class Terminates(QLearning):
+    last_reward_counts = True
+
+    def observe(self, state, action, reward, next_state, terminated):
+        self.terminated = terminated
+        reward *= self.last_reward_counts or not terminated
+        super().observe(state, action, reward, next_state, terminated)
+
+    def later(self, next_state):
+        return 0 if self.terminated else super().later(next_state)
+
+
+class ZeroesTheLastReward(Terminates):
+    last_reward_counts = False
+
+
+class UCRL2WithATenthOfTheRadius(UCRL2):
+    def radius(self, n):
+        return super().radius(n) / 10
+
+
+def dithers(self, row):
+    return self.rng.integers(self.A) if self.rng.random() < 0.995**self.k else row.argmax()
+
+
+def no_bonus(self, n, h, p, v):
+    return 0
+
+
+INVALID = {
+    "no horizon in the bonus": ("optimism", bonus(lambda self, n, m: np.sqrt(self.log / (2 * n)))),
+    "no root": ("optimism", bonus(lambda self, n, m: self.H * self.log / n)),
+    "no union over the counts": ("optimism", NoUnionOverCounts),
+    "clip at 100": ("optimism", variant(Lazy, clip=lambda self, h: min(self.H - h, 100))),
+    "actions from 1": ("acting", variant(Lazy, choose=lambda self, row: len(row))),
+    "0/0": ("nan", variant(Lazy, unvisited=lambda self, h: np.nan)),
+    "step never reset": ("exception", variant(Lazy, end_episode=Lazy.plan)),
+    "greedy, with no q": ("learning", hidden(Lazy, bonus=no_bonus)),
+}
+UNDECIDED = {
+    "random draws": PosteriorSampling,
+    "steps to go": variant(QLearning, __init__=lambda self, problem: from_the_end(self, problem)),
+    "faster than 1/√n": bonus(lambda self, n, m: 30 * self.H * self.log / n),
+    "lock": hidden(Lazy, bonus=no_bonus, choose=dithers),
+    "prefers 1 at once": hidden(PosteriorSampling, future=lambda self, p, v: 0.95 * p @ v),
+}
+
+
+def from_the_end(agent, problem):
+    QLearning.__init__(agent, problem)
+    agent.q = np.minimum(agent.q, np.arange(1, agent.H + 1)[:, None, None]).tolist()
+
+
+@pytest.mark.parametrize("name", INVALID)
+def test_a_wrong_agent_is_invalid_by_its_check(name, in_process):
+    check, make = INVALID[name]
+    report = audit(make, **QUICKLY if check == "optimism" else {})
+    assert (report.verdict, report.failures[0].check) == ("invalid", check)
+
+
+@pytest.mark.parametrize("words", UNDECIDED)
+def test_what_cannot_be_proved_is_left_open_with_its_cause(words, in_process):
+    report = audit(UNDECIDED[words], skip=["backup"] if "√" in words else [])
+    assert report.verdict == "undecided" and words in str(report)
+
+
+@pytest.mark.parametrize("base", [PosteriorSampling, QLearning])
+def test_a_right_agent_with_no_q_is_valid(base, in_process):
+    assert audit(hidden(base)).verdict == "valid"
+
+
+def test_acting_at_the_wrong_step_is_named(in_process):
+    report = audit(ActsOneStepAhead, **QUICKLY)
+    assert report.verdict == "invalid" and "acts on q[h + 1]" in report.diagnoses[0]
+
+
+def test_a_small_bonus_is_told_from_a_wrong_backup(in_process):
+    assert "bonus is too small" in audit(QLearningWithATinyBonus).diagnoses[0]
+
+
+def test_a_fault_at_the_first_step_is_reported_at_once(in_process):
+    acts = []
+
+    class Counted(QLearningFromZero):
+        def act(self, state):
+            acts.append(state)
+            if len(acts) > 300:
+                raise RuntimeError
+            return super().act(state)
+
+    report = audit(Counted)
+    assert [failure.check for failure in report.failures] == ["optimism"]
+    assert "before any visit" in report.diagnoses[0] and report.failures[0].inputs["history"] == []
+
+
+def test_an_audit_that_runs_out_of_time_is_undecided():
+    report = audit(QLearning, time_limit=1e-9)
+    assert report.verdict == "undecided" and "time limit" in report.reason
+
+
+def test_an_interrupted_audit_keeps_what_it_found(in_process):
+    done = []
+
+    def interrupt(share):
+        done.append(share)
+        if sum(done) > 0.1:
+            raise KeyboardInterrupt
+
+    with pytest.raises(Interrupted) as raised:
+        audit(ActsOneStepAhead, progress=interrupt)
+    report = raised.value.report
+    assert report.failures[0].check == "acting" and "interrupted" in str(report)
+
+
+def test_the_users_own_model_is_tried(in_process):
+    """No model of the audit's has 11 steps."""
+
+    class Agent(QLearning):
+        def initial(self):
+            return 5.0 if self.H == 11 else super().initial()
+
+    model = eu.MDP([[[1.0]]], [[7.0]], 11, reward_range=(3, 7))
+    failure = audit(Agent, models=[model], **QUICKLY).failures[0]
+    assert (failure.families, failure.received, failure.expected) == (("models[0]",), 5, 11)
+    lacking = eu.MDP(np.ones((1, 2, 1)), [[0, 1]], 2, available=[[True, False]])
+    with pytest.raises(eu.InputError, match=r"models\[0\], state 0 lacks action 1"):
+        audit(Agent, models=[lacking])
+
+
+def test_an_agent_is_compared_with_a_built_in_one(in_process):
+    class OneVisitOld(Lazy, Lecture):
+        pass
+
+    report = audit(OneVisitOld, like="ucbvi", **QUICKLY)
+    assert (report.verdict, report.passed) == ("valid", False)
+    assert report.reason.startswith("it parts from") and "where ucbvi has" in report.diagnoses[0]
+    assert audit(Lecture, like="ucbvi").verdict == "equal"
 
 
 def test_a_witness_is_short_and_its_script_shows_it():
-    report = audit(agents.QLearningWithATinyBonus)
+    report = audit(QLearningWithATinyBonus, **QUICKLY)
     failure = report.failures[0]
     witness, history = failure.witness, failure.inputs["history"]
     assert len(history) < 20 and len(witness["rewards"]) <= 4
@@ -76,11 +232,11 @@ def test_a_witness_is_short_and_its_script_shows_it():
 
 
 def test_the_bonus_is_read_off_q_beside_the_least(in_process):
-    class Plain(agents.Lecture):
+    class Plain(Lecture):
         def bonus(self, n, h, p, v):
             return (h == 0) * 0.3 / np.sqrt(n)
 
-    reading = audit(Plain).bonus[1]
+    reading = audit(Plain, **QUICKLY).bonus[1]
     assert (reading.visits, reading.bonus) == (100, pytest.approx(0.03))
     assert reading.least == pytest.approx(0.0864, abs=1e-4)  # Clopper and Pearson's, for 50 of 100
 
@@ -90,43 +246,26 @@ def test_a_violation_that_chance_explains_is_no_accusation(in_process):
 
     def make(problem):
         unlucky = np.random.default_rng(problem.seed).random() < 0.8 * problem.delta
-        return (agents.QLearningFromZero if unlucky else agents.QLearning)(problem)
+        return (QLearningFromZero if unlucky else QLearning)(problem)
 
-    report = audit(make, delta=0.25)
+    report = audit(make, delta=0.25, **QUICKLY)
     assert (report.verdict, report.failures[0].check) == ("undecided", "optimism")
 
 
-def test_what_an_agent_claims_decides_what_counts(in_process):
-    class Remembers(agents.QLearning):
-        def observe(self, state, action, reward, *rest):
-            first = self.__dict__.setdefault("paid", {}).setdefault((state, action), reward)
-            super().observe(state, action, first, *rest)
-
-    assert audit(Remembers).verdict == "undecided"
-    assert audit(Remembers, rewards="random").verdict == "invalid"
-    assert audit(Remembers, rewards="deterministic").verdict == "valid"
-
-
 def test_a_q_of_another_shape_is_undecided(in_process):
-    class Transposed(agents.Hidden):
+    class Transposed(Hidden):
         def __init__(self, problem):
-            super().__init__(agents.QLearning(problem))
+            super().__init__(QLearning(problem))
             self.q = np.ones((problem.states, problem.actions, problem.horizon))
 
     report = audit(Transposed)
     assert report.verdict == "undecided" and "(H, S, A) = (3, 4, 2)" in report.reason
 
 
-def test_code_for_another_target_is_not_accused(in_process, no_shrinking):
-    assert audit(lambda estimate, values, radius: 0).verdict == "undecided"
-    report = eu.audit(agents.QLearning, fail_fast=True)
-    assert report.verdict == "undecided" and "--target" in report.reason
-
-
 def test_built_in_agents_are_audited_by_name(in_process):
     assert audit("greedy").verdict == "invalid"
     with pytest.raises(eu.InputError, match="ucbvi"):
-        audit(agents.Lecture, like="ucvbi")
+        audit(Lecture, like="ucvbi")
     with pytest.raises(eu.InputError, match="needs a horizon"):
         audit("greedy", horizon=False)
 
@@ -135,31 +274,88 @@ def test_an_agent_is_told_all_that_a_run_tells_it(in_process):
     def make(problem):
         assert problem.available.all() and problem.reward_range == (0, 1) and not problem.staged
         assert problem.generator().random() == problem.generator().random()
-        return agents.QLearningFromZero(problem)
+        return QLearningFromZero(problem)
 
     assert [failure.check for failure in audit(make).failures] == ["optimism"]
 
 
 def test_the_wrong_kind_of_run_is_no_accusation(in_process):
-    report = audit(no_horizon.UCRL2)
+    report = audit(UCRL2)
     assert report.verdict == "undecided" and "--no-horizon" in report.reason
-    assert audit(agents.QLearning, horizon=False).verdict == "undecided"
+    assert audit(QLearning, horizon=False).verdict == "undecided"
     with pytest.raises(eu.InputError, match="with a horizon"):
-        audit(no_horizon.UCRL2, horizon=False, also=["staged"])
+        audit(UCRL2, horizon=False, also=["staged"])
 
 
-@pytest.mark.parametrize("name", ["ZeroesTheLastReward", "UCRL2WithATenthOfTheRadius"])
-def test_a_script_replays_termination_and_runs_with_no_horizon(name, in_process, capsys):
-    (animal,) = (animal for animal in ZOO if animal.name == name)
-    report = animal.audit()
-    assert misjudgement(animal, report) is None
-    failure = report.failures[0]
+def test_what_an_agent_claims_decides_what_counts(in_process):
+    class Remembers(QLearning):
+        def observe(self, state, action, reward, *rest):
+            first = self.__dict__.setdefault("paid", {}).setdefault((state, action), reward)
+            super().observe(state, action, first, *rest)
+
+    assert "not tried on random rewards" in audit(Remembers, **QUICKLY).notes[0]
+    assert audit(Remembers, rewards="random", **QUICKLY).verdict == "invalid"
+    assert audit(Terminates, also=["termination", "staged"], **QUICKLY).verdict == "valid"
+    assert audit(Lazy, also=["staged"], rewards="deterministic", **QUICKLY).verdict == "invalid"
+
+
+def train(env):
+    env.reset()
+
+
+def wraps(environment):
+    return environment.unwrapped
+
+
+def checks(env):
+    assert hasattr(env, "step")
+
+
+@pytest.mark.parametrize(
+    "function", [train, wraps, checks, lambda env, episodes: 0, lambda problem: np.zeros(3)]
+)
+def test_a_loop_that_is_given_as_an_agent_is_told_so(function, in_process):
+    report = audit(function)
+    assert report.verdict == "undecided" and "--loop" in report.reason
+
+
+def test_a_loop_with_few_episodes_of_its_own_is_judged_as_far_as_it_goes(in_process):
+    def train(env, horizon, states, actions):
+        Q = np.zeros((horizon, states, actions))  # noqa: F841
+        for _ in range(40):
+            env.reset()
+            for _ in range(horizon):
+                env.step(0)
+
+    assert audit(eu.agents.from_loop(train, q="Q")).verdict == "invalid"
+    report = audit(eu.agents.from_loop(train, q="Q + horizon"))
+    assert report.verdict == "undecided" and "returned after 40 episodes" in report.reason
+    with pytest.raises(eu.InputError, match="cannot read q='table'"):
+        audit(eu.agents.from_loop(train, q="table"))
+
+
+def test_with_no_horizon_a_crash_is_a_fault_and_a_right_agent_is_valid(in_process):
+    report = audit(variant(UCRL2, act=lambda self, state: self.policy[99]), horizon=False)
+    assert report.verdict == "invalid" and "IndexError" in report.reason
+    assert audit(UCRL2, horizon=False, delta=0.05).verdict == "valid"
+
+
+@pytest.mark.parametrize(
+    ("make", "options"),
+    [
+        (ZeroesTheLastReward, {"also": ["termination"], **QUICKLY}),
+        (UCRL2WithATenthOfTheRadius, {"horizon": False}),
+    ],
+)
+def test_a_script_replays_termination_and_runs_with_no_horizon(make, options, in_process, capsys):
+    failure = audit(make, **options).failures[0]
+    assert (failure.check, failure.verdict) == ("optimism", "invalid")
     exec(failure.snippet, {})
     assert repr(failure.received) in capsys.readouterr().out
 
 
 def test_a_program_is_audited_as_an_agent():
-    report = audit(None, command=[sys.executable, "-Sc", PROGRAM.format(scale=0.02)])
+    report = audit(None, command=[sys.executable, "-Sc", PROGRAM.format(scale=0.02)], **QUICKLY)
     failure = report.failures[0]
     assert (report.verdict, failure.check) == ("invalid", "optimism")
     assert json.loads(subprocess.check_output(failure.snippet, shell=True))["q"] == [
@@ -173,17 +369,23 @@ def test_a_program_with_no_horizon_shows_its_gain():
     assert report.verdict == "invalid" and "optimal gain" in report.reason
 
 
+def test_a_program_that_shows_one_row_has_its_backup_judged():
+    program = PROGRAM.format(scale=0.1).replace('call["following"]', "s")
+    report = audit(None, command=[sys.executable, "-Sc", program], skip=["optimism", "learning"])
+    assert "current state" in report.diagnoses[0]
+
+
 def test_a_long_run_is_no_hang_but_one_slow_step_is():
     def make(problem):
         import time
 
-        agent = agents.QLearningFromZero(problem)
-        if problem.episodes == 20:
-            agent.end_episode = lambda: (time.sleep(0.08), agents.QLearning.end_episode(agent))
-        elif problem.episodes == 1500:
+        agent = QLearning(problem)
+        if (problem.episodes, problem.actions) == (20, 2):
+            agent.end_episode = lambda: (time.sleep(0.08), QLearning.end_episode(agent))
+        elif problem.episodes == 50:
             agent.end_episode = lambda: time.sleep(99)
         return agent
 
     report = audit(make, timeout=0.5)
     assert report.failures[0].check == "hang"
-    assert report.failures[0].inputs["problem"]["episodes"] == 1500
+    assert report.failures[0].inputs["problem"]["episodes"] == 50
