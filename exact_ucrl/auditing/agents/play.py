@@ -102,8 +102,8 @@ class Game:
     def _play_episode(self, result: dict[str, Any], last: bool) -> None:
         """An episode that terminates is filled up with steps that the agent never sees."""
         agent, trial, steps = self._agent, self._trial, result["steps"]
-        horizon, actions, ends = (self._problem[name] for name in ("horizon", "actions", "ends"))
-        floor, starts = trial["floor"], trial["starts"]
+        problem, floor, starts = self._problem, trial["floor"], trial["starts"]
+        horizon, actions, ends = problem["horizon"], problem["actions"], problem["ends"]
         if horizon:
             self._state = starts[(self._episodes - 1) % len(starts)]
         for step in range(horizon or 1):
@@ -118,7 +118,7 @@ class Game:
                 row = self._row(step, state)
                 result["rows"].append(self._column(state) if trial["columns"] and row else row)
             elif last and step == 0:
-                result["table"] = [self._column(s) for s in range(self._problem["states"])]
+                result["table"] = [self._column(s) for s in range(problem["states"])]
             if not horizon:
                 result["gains"].append(_gain(getattr(agent, "gain", None)))
             if trial["fed"]:
@@ -206,11 +206,11 @@ def _gain(gain: Any) -> float | None:
 
 
 def _action(answer: Any, actions: int) -> int:
-    if not isinstance(answer, int) and hasattr(answer, "item") and np.size(answer) == 1:
-        answer = answer.item()
+    if isinstance(answer, np.integer):
+        answer = int(answer)
     elif hasattr(answer, "__array__") and (array := np.asarray(answer)).size == 1:
         answer = array.item()
-    if not (isinstance(answer, int | float) and answer in range(actions)):
+    if not (isinstance(answer, (int, float)) and answer in range(actions)):
         raise Stop("acting", f"act returned {answer!r:.60}, not an action from 0 to {actions - 1}")
     return int(answer)
 

@@ -11,6 +11,7 @@ import pytest
 import exact_ucrl as eu
 from exact_ucrl.auditing.results import Interrupted
 from tests.auditing.agents.examples import (
+    UCBVI,
     UCRL2,
     Hidden,
     Lazy,
@@ -113,7 +114,7 @@ INVALID = {
     "no horizon in the bonus": ("optimism", bonus(lambda self, n, m: np.sqrt(self.log / (2 * n)))),
     "no root": ("optimism", bonus(lambda self, n, m: self.H * self.log / n)),
     "no union over the counts": ("optimism", NoUnionOverCounts),
-    "clip at 100": ("optimism", variant(Lazy, clip=lambda self, h: min(self.H - h, 100))),
+    "clip at 100": ("optimism", variant(UCBVI, clip=lambda self, h: min(self.H - h, 100))),
     "actions from 1": ("acting", variant(Lazy, choose=lambda self, row: len(row))),
     "0/0": ("nan", variant(Lazy, unvisited=lambda self, h: np.nan)),
     "step never reset": ("exception", variant(Lazy, end_episode=Lazy.plan)),
