@@ -29,7 +29,7 @@ from verification.zoo.__main__ import processor_seconds
 PARENTS = {file.stem: file for file in sorted(Path(__file__).parent.glob("parents/[a-z]*.py"))}
 STATES, ACTIONS, HORIZON, EPISODES = 4, 2, 3, 2000
 FURTHER = 0.1
-NAMES_AN_ENTRY = re.compile(r"q\[\d+, \d+, \d+\]")
+NAMES_AN_ENTRY = re.compile(r"q\[\d+, \d+")
 NAMES_THE_INPUT = re.compile(
     r"\. It (ignores|subtracts|counts|takes|backs|swaps|keeps|drops|multi)"
 )
@@ -70,7 +70,11 @@ def distance(program: str) -> float:
 
 def wrong_mutants(source: str, labels: Counter[str]) -> Iterator[tuple[str, str]]:
     """In a fixed random order. `labels` counts those that are passed over too."""
-    edits, allowed = list(mutants(source)), distance(source) + FURTHER
+    # Without its `C`, a program's bonus could not be switched off, and would be taken for a fault.
+    edits = [
+        (edit, program) for edit, program in mutants(source) if re.search(r"\bC [*/]", program)
+    ]
+    allowed = distance(source) + FURTHER
     random.Random(0).shuffle(edits)
     for edit, program in edits:
         try:

@@ -224,7 +224,7 @@ class _Audit:
         if judges_backup and not at_once:
             with self._checking("backup"):
                 self._backup()
-        if judges_optimism and not runner.endless:
+        if judges_optimism and not (runner.endless or at_once):
             with self._checking("optimism"):
                 self._optimism()
         if optimism.witness:
@@ -242,13 +242,9 @@ class _Audit:
         return not _same(one, other, acting.TIES * runner.error * trial.model.horizon)
 
     def _backup(self) -> None:
-        """Keep the first fault, unless a later trial can name the mistake."""
         for found in self.peers.findings():
             if found.failure.check not in self.skip:
-                self._found.setdefault("backup", found)
-            if found.mistake:
                 self._found["backup"] = found
-                return
         rounds = self.peers.rounds_to_read.get("wide-rows")
         if (
             rounds
@@ -259,10 +255,9 @@ class _Audit:
 
     def _optimism(self) -> None:
         runner, optimism = self.runner, self.optimism
-        if not optimism.refuted:
-            fair = runner.run(trials.fair_fork(runner, runner.deltas[0]), whole=False)
-            self.bonus = read_bonus(fair)
-            optimism.examine(fair)
+        fair = runner.run(trials.fair_fork(runner, runner.deltas[0]), whole=False)
+        self.bonus = read_bonus(fair)
+        optimism.examine(fair)
         # The q of one pair took this long to leave its clip, which says how large the bonus is.
         episodes = max(32 * self.peers.rounds_to_read.get("one-pair", 0), 2000)
         if (found := self._found.get("backup")) and found.failure.check == "backup":
@@ -277,7 +272,7 @@ class _Audit:
             optimism.try_each(trials.coin_trials(runner, least))
             if optimism.refuted and usual:
                 optimism.refute_again(trials.coin_trials(runner, *usual))
-        if not optimism.refuted:
+        if not self.findings:
             optimism.follow_the_bonus()
 
     def _actions(self, optimistic: bool, judged_backup: bool) -> None:
@@ -347,7 +342,7 @@ class _Audit:
         deltas = " and ".join(f"{delta:g}" for delta in runner.deltas)
         checked = {
             f"is optimistic (at δ = {deltas})": optimism,
-            "backs up rightly": backup and "streaks" in self.peers.rounds_to_read,
+            "backs up rightly": backup and "wide-rows" in self.peers.rounds_to_read,
             "acts on its q": runner.shows == "q" and "acting" not in self.skip,
             "learns": "learning" not in self.skip,
         }
@@ -380,7 +375,9 @@ class _Audit:
         if self._equal_to:
             same = f"has the {runner.shows} of" if runner.shows else "takes best actions of"
             return "equal", f"it {same} {self._equal_to} at each of {steps}"
-        did = f"{_listed(self._passed, 'and')}, with {runner.rewards} rewards"
+        did = _listed(self._passed, "and")
+        if runner.rewards != "known":
+            did += f", with {runner.rewards} rewards"
         unjudged = "" if self._passed[0].startswith("is opt") else "; optimism was not judged"
         return "valid", f"{start}in all {steps} tried, it {did}{unjudged}"
 

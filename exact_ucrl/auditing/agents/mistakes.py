@@ -10,6 +10,10 @@ import numpy as np
 from exact_ucrl.auditing.agents.models import Model
 from exact_ucrl.auditing.agents.runs import Trace
 
+HUGE = 1e99  # in place of an entry that is not finite, so that sums with weight 0 leave it out
+
+Entry = tuple[int, int, int]  # h, s, a
+
 
 @dataclass(frozen=True, eq=False)
 class Reading:
@@ -24,7 +28,7 @@ class Reading:
 
     @classmethod
     def of(cls, trace: Trace, shows_q: bool, error: float) -> Self:
-        model, q = trace.trial.model, np.nan_to_num(trace.table, nan=np.inf).clip(-1e30, 1e30)
+        model, q = trace.trial.model, np.nan_to_num(trace.table, nan=HUGE).clip(-HUGE, HUGE)
         each_action = shows_q and bool(model.fed)
         if not each_action:
             q = np.broadcast_to(q.max(axis=2, keepdims=True), q.shape)
@@ -71,116 +75,143 @@ class Reading:
         """Agents clip q or its maximum, at H or at H − h. Below H − h none of that matters."""
         return bool((self.below_clip | ~self.peers)[step:].all())
 
-    def at_clip(self) -> tuple[int, int, int]:
+    def entries(self, step: int | None) -> list[Entry]:
+        return [(h, s, a) for h, s, a in np.argwhere(self.peers).tolist() if h == step]
+
+    def shown(self, entry: Entry) -> tuple[int, ...]:
+        """The index of what was read: the entry, or the row whose best entry stands for it."""
+        return entry if self.each_action or self.q.shape[2] == 1 else entry[:2]
+
+    def bonuses(self, backup: np.ndarray) -> np.ndarray:
+        """What q holds beyond that backup."""
+        backup = np.broadcast_to(backup, self.q.shape)
+        return self.q - (backup if self.each_action else backup.max(axis=2, keepdims=True))
+
+    def at_clip(self) -> Entry:
         """The first entry that is not below its clip, at the last step that has one."""
         entries = np.argwhere(self.peers & ~self.below_clip)
         later, state, action = entries[entries[:, 0].argmax()].tolist()
         return later, state, action
 
-    def in_words(self, entry: tuple[int, int, int]) -> str:
+    def in_words(self, entry: Entry) -> str:
         reward = f"the reward {self.model.rewards[entry[1:]]:.4g}"
         if entry[0] == len(self.q) - 1:
             return f"{reward} of the last step"
         return f"{reward} plus the mean next value {self.future[entry]:.4g}"
 
 
-Backup = Callable[[Reading], np.ndarray]
-
-
 @dataclass(frozen=True)
 class Mistake:
-    """`shrinks` says that it lowers q most where every reward is 1 and the horizon is long."""
+    """A wrong backup, and a sentence on it. `shrinks` says that it lowers q most where every reward
+    is 1 and the horizon is long."""
 
     text: str
-    backup: Backup
+    backup: Callable[[Reading], np.ndarray]
     shrinks: bool = False
 
 
-def _wrong_rewards(reading: Reading) -> Iterator[tuple[str, np.ndarray]]:
-    rewards, rows = reading.model.rewards, reading.model.transitions
-    yield "It ignores the reward", 0 * rewards
-    yield "It subtracts the reward", -rewards
-    yield "It counts the reward twice", 2 * rewards
-    yield "It takes the next state's reward", np.einsum("sat,ta->sa", rows, rewards)
-    yield "It takes the reward of a state's best action for all", rewards.max(axis=1)[:, None]
-    for action in range(rewards.shape[1]):
-        yield f"It takes the reward of action {action} for all actions", rewards[:, [action]]
-    for state in range(len(rewards)):
-        yield f"It takes the reward of state {state} for all states", rewards[[state]]
+def _rewards(text: str, rewards: Callable[[Model], np.ndarray]) -> Mistake:
+    return Mistake(text, lambda reading: rewards(reading.model) + reading.future)
 
 
-def _wrong_futures(reading: Reading) -> Iterator[tuple[str, np.ndarray]]:
-    rows, ahead, values = reading.model.transitions, reading.next_q, reading.next_values
-    mean, best = reading.mean, "where the best belongs"
-    yield "It ignores the next state", 0 * ahead
-    yield "It takes the value of the current state, where the next belongs", values[..., None]
-    yield "It subtracts the next value", -reading.future
-    yield "It counts the next value twice", 2 * reading.future
-    yield "It takes the next value from step h, where h + 1 belongs", mean(reading.q.max(axis=2))
-    for step in range(len(ahead)):
-        fixed = np.broadcast_to(reading.q[step].max(axis=1), values.shape)
-        yield f"It takes the next value from step {step}, where h + 1 belongs", mean(fixed)
-    yield f"It backs up the next state's worst action, {best}", mean(ahead.min(axis=2))
-    yield f"It backs up the sum over the next state's actions, {best}", mean(ahead.sum(axis=2))
-    yield f"It backs up the mean over the next state's actions, {best}", mean(ahead.mean(axis=2))
-    yield (
-        f"It backs up the same action in the next state, {best}",
-        np.einsum("sat,hta->hsa", rows, ahead),
+def _future(text: str, future: Callable[[Reading], np.ndarray]) -> Mistake:
+    return Mistake(text, lambda reading: reading.model.rewards + future(reading))
+
+
+def _action(text: str, value: Callable[..., np.ndarray]) -> Mistake:
+    return _future(
+        f"It backs up {text}, where the best belongs",
+        lambda reading: reading.mean(value(reading.next_q, axis=2)),
     )
-    for action in range(rows.shape[1]):
-        yield f"It backs up the next state's action {action}, {best}", mean(ahead[..., action])
-        yield f"It takes the next states of action {action} for all", reading.future[..., [action]]
-    for state in range(len(rows)):
-        yield f"It takes the next states of state {state} for all", reading.future[:, [state]]
-    yield "It swaps the state and the next state", mean(values, rows.transpose(2, 1, 0))
-    for text, kept in (
-        ("It keeps only the most frequent next state", rows >= rows.max(axis=2, keepdims=True)),
-        ("It drops the rarest next state", rows > np.where(rows > 0, rows, 1).min()),
-    ):
-        total = (rows * kept).sum(axis=2, keepdims=True)
-        yield text, mean(values, rows * kept / np.where(total > 0, total, 1))
 
 
-def _factor(reading: Reading, step: int, part: np.ndarray) -> float:
-    """By how much a part of the backup must be multiplied, to leave the least spread."""
-    peers = reading.peers[step]
-    part = part[step][peers]
-    bonuses, centred = (reading.q - reading.backup)[step][peers], part - part.mean()
-    return 1 + float(centred @ bonuses / (centred @ centred)) if centred.any() else 1
+def _without_the_rarest(reading: Reading) -> np.ndarray:
+    rows = reading.model.transitions
+    kept = rows * (rows >= 0.01)
+    return reading.mean(reading.next_values, kept / kept.sum(axis=2, keepdims=True))
 
 
-def _candidates(last: Reading, step: int) -> Iterator[Mistake]:
-    def with_rewards(rewards: np.ndarray, reading: Reading) -> np.ndarray:
-        return rewards + reading.future
+def _of_the_latest(reading: Reading) -> np.ndarray:
+    latest = [[row[-1] for row in by_action] for by_action in reading.model.successors]
+    return reading.next_values[:, latest]
 
-    def with_future(text: str, reading: Reading) -> np.ndarray:
-        future = next(future for name, future in _wrong_futures(reading) if name == text)
-        return np.broadcast_to(reading.model.rewards + future, reading.q.shape)
 
-    def scaled(part: Backup, reading: Reading) -> np.ndarray:
-        return reading.backup + (_factor(reading, step, part(reading)) - 1) * part(reading)
+def _after_the_next(reading: Reading) -> np.ndarray:
+    return reading.mean(reading.future.max(axis=2))
 
-    for text, rewards in _wrong_rewards(last):
-        yield Mistake(text, partial(with_rewards, rewards))
-    for text, _ in _wrong_futures(last):
-        yield Mistake(text, partial(with_future, text))
-    parts: dict[str, Backup] = {
-        "the reward": lambda reading: np.broadcast_to(reading.model.rewards, reading.q.shape),
+
+def _from_the_first_step(reading: Reading) -> np.ndarray:
+    return reading.mean(reading.q[:1].max(axis=2)) * (reading.steps_left > 1)
+
+
+KNOWN = (
+    _rewards("It ignores the reward", lambda model: 0 * model.rewards),
+    _rewards("It subtracts the reward", lambda model: -model.rewards),
+    _rewards("It counts the reward twice", lambda model: 2 * model.rewards),
+    _rewards("It takes the reward of state 0 for all states", lambda model: model.rewards[:1]),
+    _rewards("It takes the reward of action 0 for all actions", lambda model: model.rewards[:, :1]),
+    _rewards(
+        "It takes the reward of a state's best action for all actions",
+        lambda model: model.rewards.max(axis=1, keepdims=True),
+    ),
+    _rewards(
+        "It takes the reward of the next state, where the current belongs",
+        lambda model: np.einsum("sat,ta->sa", model.transitions, model.rewards),
+    ),
+    _future("It ignores the next state", lambda reading: 0 * reading.future),
+    _future("It subtracts the next value", lambda reading: -reading.future),
+    _future("It counts the next value twice", lambda reading: 2 * reading.future),
+    _future(
+        "It takes the value of the current state, where the next belongs",
+        lambda reading: reading.next_values[..., None],
+    ),
+    _future("It takes the value of the state after the next", _after_the_next),
+    _future(
+        "It takes the next value from step h, where h + 1 belongs",
+        lambda reading: reading.mean(reading.q.max(axis=2)) * (reading.steps_left > 1),
+    ),
+    _future("It takes the next value from step 0, where h + 1 belongs", _from_the_first_step),
+    _future("It takes the next states of state 0 for all", lambda reading: reading.future[:, :1]),
+    _future(
+        "It takes the next states of action 0 for all", lambda reading: reading.future[..., :1]
+    ),
+    _future(
+        "It swaps the state and the next state",
+        lambda reading: reading.mean(reading.next_values, reading.model.transitions.T),
+    ),
+    _future("It keeps only one next state, the latest or the most frequent", _of_the_latest),
+    _future("It drops the rarest next states", _without_the_rarest),
+    _future(
+        "It backs up the same action in the next state, where the best belongs",
+        lambda reading: np.einsum("sat,hta->hsa", reading.model.transitions, reading.next_q),
+    ),
+    _action("the next state's worst action", np.min),
+    _action("the mean over the next state's actions", np.mean),
+    _action("the sum over the next state's actions", np.sum),
+    _action("the next state's action 0", partial(np.take, indices=0)),
+    _action("the next state's last action", partial(np.take, indices=-1)),
+)
+
+
+def factors(last: Reading, step: int) -> Iterator[Mistake]:
+    """A part of the backup, multiplied by whatever leaves the least spread at that step."""
+
+    def scaled(part: Callable[[Reading], np.ndarray], reading: Reading) -> np.ndarray:
+        return reading.backup + (factor(part, reading) - 1) * part(reading)
+
+    def factor(part: Callable[[Reading], np.ndarray], reading: Reading) -> float:
+        peers = reading.peers[step]
+        bonuses, sizes = reading.bonuses(reading.backup)[step][peers], part(reading)[step][peers]
+        sizes = sizes - sizes.mean()
+        return 1 + float(sizes @ bonuses / (sizes @ sizes)) if sizes.any() else 1
+
+    parts: dict[str, Callable[[Reading], np.ndarray]] = {
+        "the reward": lambda reading: reading.backup - reading.future,
         "the next value": lambda reading: reading.future,
     }
     for name, part in parts.items():
         if len(np.unique(part(last)[step][last.peers[step]])) > 2:  # some factor fits any two
-            factor = _factor(last, step, part(last))
-            text = f"It multiplies {name} by {factor:.3g}"
-            yield Mistake(text, partial(scaled, part), shrinks=0 < factor < 1)
-
-
-def find(last: Reading, step: int, explains: Callable[[Backup], bool]) -> Mistake | None:
-    """Of the mistakes that explain the readings of a step, the first that fits the last best."""
-
-    def misfit(mistake: Mistake) -> float:
-        spread = np.ptp((last.q - mistake.backup(last))[step][last.peers[step]])
-        return max(float(spread), last.error)
-
-    fitting = [mistake for mistake in _candidates(last, step) if explains(mistake.backup)]
-    return min(fitting, key=misfit, default=None)
+            times = factor(part, last)
+            yield Mistake(
+                f"It multiplies {name} by {times:.3g}", partial(scaled, part), 0 < times < 1
+            )

@@ -81,6 +81,8 @@ class Optimism:
                 self.finding, self.witness = earlier
 
     def examine(self, trace: Trace) -> None:
+        if self.refuted:
+            return
         first_values = self._first_values_only
         for suspicion in self._suspicions(trace):
             if self.refuted:
@@ -99,10 +101,10 @@ class Optimism:
         trial = runner.scripted(models.fork(2, 0), 0.5, FORK_LENGTHS[-1], delta=runner.deltas[-1])
         for trace in runner.run_on(trial, [n * runner.effort + 1 for n in FORK_LENGTHS[:-1]]):
             now = bonus.last_bonus(trace)
-            steep = not earlier or now < STEEP * earlier
-            if not steep or next(self._unlucky_counts(trace), None):
+            steep = now < STEEP * earlier
+            if (earlier and not steep) or next(self._unlucky_counts(trace), None):
                 break
-            earlier = now
+            earlier = now if now < 1 else 0.0  # near its clip, q says nothing of the bonus
         self.examine(trace)
         if steep and not self.finding:
             text = f"its bonus still falls faster than 1/√n after {len(trace.steps) // 2:,} visits"

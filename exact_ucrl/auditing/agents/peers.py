@@ -18,7 +18,7 @@ from itertools import pairwise
 import numpy as np
 
 from exact_ucrl.auditing.agents import mistakes
-from exact_ucrl.auditing.agents.mistakes import Reading
+from exact_ucrl.auditing.agents.mistakes import Entry, Mistake, Reading
 from exact_ucrl.auditing.agents.models import Model, scripted
 from exact_ucrl.auditing.agents.runs import Runner, Trace
 from exact_ucrl.auditing.agents.witness import Finding, found_at
@@ -88,15 +88,34 @@ def _wide_rows() -> Peers:
 
 def _streaks() -> Peers:
     """Two fair coins, of which one falls in streaks."""
-    successors = [[[3] * 48 + [2] * 48], [[3, 2, 2, 3]], [[2]], [[3]]]
-    model = scripted("streaks", successors, [[0.11], [0.03], [0], [0.4]], 2, (0, 1) * 3)
+    successors = [[[1] * 48 + [0] * 48], [[1, 0, 0, 1]]]
+    model = scripted("streaks", successors, [[0.02], [0.4]], 2, (0, 1) * 3)
     return Peers(model, 1024, "in how it weighs old visits against new: a buffer, or a fixed rate")
 
 
 def table_of_trials(own_actions_only: bool) -> list[Peers]:
     if own_actions_only:
-        return [_one_pair(), _ring(), _wide_rows(), _own_actions(), _streaks()]
-    return [_one_pair(), _fed_actions(), _ring(), _wide_rows(), _streaks()]
+        return [_one_pair(), _ring(), _streaks(), _wide_rows(), _own_actions()]
+    return [_one_pair(), _fed_actions(), _ring(), _streaks(), _wide_rows()]
+
+
+@dataclass(frozen=True)
+class Result:
+    """A trial's readings, at counts that double, and the last step that is at fault, if any is."""
+
+    peers: Peers
+    trace: Trace
+    readings: list[Reading]
+    faulty: int | None
+
+    @property
+    def stuck(self) -> bool:
+        return self.faulty is not None and not self.readings[-1].readable(self.faulty)
+
+    def fits(self, mistake: Mistake) -> bool:
+        """With that backup in place of the right one, would these readings have passed?"""
+        steps = range(self.faulty or 0, self.peers.model.horizon)
+        return all(_settled(self.readings, step, mistake.backup) for step in steps)
 
 
 class PeerCheck:
@@ -107,133 +126,147 @@ class PeerCheck:
         self.rounds_to_read: dict[str, int] = {}
 
     def findings(self) -> Iterator[Finding]:
-        """After a q that stays at its clip, no later trial could be read."""
+        """The first fault. The trials then go on until just one mistake fits all of them."""
         runner, limit = self._runner, LONGEST_WAIT * self._runner.effort
+        suspects, first = list(mistakes.KNOWN), None
         for peers in table_of_trials(runner.own_actions_only):
-            if finding := self._judge(peers, limit):
-                yield finding
-            if peers.model.name not in self.rounds_to_read:
+            result = self._run(peers, limit)
+            if result.faulty is not None and first is None:
+                first = result
+                yield self._stuck(result) if result.stuck else self._spread(result)
+            if result.stuck:
                 return
-            limit = max(PATIENCE * self.rounds_to_read["one-pair"], 4096 * runner.effort)
+            suspects = list(filter(result.fits, suspects))
+            if first and len(suspects) == 1:
+                yield self._mistaken(first, suspects[0])
+                return
+            if result.faulty is not None and not suspects:
+                factors = mistakes.factors(result.readings[-1], result.faulty)
+                if factor := next(filter(result.fits, factors), None):
+                    yield self._mistaken(result, factor)
+                    return
+            if first and not suspects and peers.model.name == "ring":
+                return  # no later trial can show a factor
+            limit = max(PATIENCE * self.rounds_to_read.get("one-pair", 0), 4096 * runner.effort)
 
-    def _judge(self, peers: Peers, limit: int) -> Finding | None:
+    def _run(self, peers: Peers, limit: int) -> Result:
         """Double the counts until every step is settled or one is at fault, or up to the limit. A
         q that has left its clip by then gets the two more doublings that show a fall."""
         runner, model = self._runner, peers.model
-        error, round_length = runner.error * model.horizon, len(model.starts)
         doublings = [FIRST_READING * 2**k for k in range((4 * limit // FIRST_READING).bit_length())]
-        lengths = [rounds * round_length + 1 for rounds in doublings]
+        lengths = [rounds * len(model.starts) + 1 for rounds in doublings]
         trial = replace(runner.trial(model, 1), episodes=lengths[-1])
         readings: list[Reading] = []
         for rounds, trace in zip(doublings, runner.run_on(trial, lengths), strict=True):
-            readings.append(reading := Reading.of(trace, runner.shows == "q", error))
+            reading = Reading.of(trace, runner.shows == "q", runner.error * model.horizon)
+            readings.append(reading)
             if reading.readable(0):
                 self.rounds_to_read.setdefault(model.name, rounds)
-            open_steps = [
-                step
-                for step in reversed(range(model.horizon))
-                if not _settled(_spreads(readings, step), error)
-            ]
-            if rounds < peers.rounds:
-                continue
-            if not open_steps:
-                return None
-            step = open_steps[0]
-            if reading.readable(step):
-                fall_can_show = not np.isnan(_spreads(readings, step)).any()
-                if _stays(readings, step) or (rounds >= limit and fall_can_show):
-                    break
-            elif rounds >= limit or _grows(readings, reading.at_clip()):
+            unsettled = (h for h in range(model.horizon) if not _settled(readings, h))
+            step = max(unsettled, default=None)
+            if rounds >= peers.rounds and (
+                step is None or _is_final(readings, step, rounds >= limit)
+            ):
                 break
-        if reading.readable(step):
-            return self._spread(peers, trace, readings, step, error)
-        return self._stuck(peers, trace, readings, reading.at_clip())
+        return Result(peers, trace, readings, step)
 
-    def _stuck(
-        self, peers: Peers, trace: Trace, readings: list[Reading], entry: tuple[int, int, int]
+    def _found(
+        self,
+        result: Result,
+        entry: Entry,
+        expected: float,
+        ending: str,
+        mistake: Mistake | None = None,
     ) -> Finding:
-        last, lies = readings[-1], peers.lies
-        if entry[0] < len(last.q) - 1:
+        """The sentence that opens the report."""
+        trace, last = result.trace, result.readings[-1]
+        text = (
+            f"{self._name(last, entry)} is {'still ' if result.stuck else ''}{last.q[entry]:.4g} "
+            f"{trace.counted(entry)}, where its backup gives {last.in_words(entry)}{ending}"
+        )
+        check, shown = "learning" if result.stuck else "backup", last.shown(entry)
+        return replace(found_at(self._runner, trace, shown, check, text, expected), mistake=mistake)
+
+    def _name(self, reading: Reading, entry: Entry) -> str:
+        name = self._runner.name(shown := reading.shown(entry))
+        return f"max {name}" if len(shown) == 2 and self._runner.shows == "q" else name
+
+    def _stuck(self, result: Result) -> Finding:
+        last, lies = result.readings[-1], result.peers.lies
+        if (entry := last.at_clip())[0] < len(last.q) - 1:
             lies = "in the next value that it reads, since the later steps are right"
-        if _grows(readings, entry):
+        if _grows(result.readings):
             advice = f"It grows with the visits: look for a fault {lies}."
         elif self.rounds_to_read:
             advice = f"It does fall on simpler models: look for a fault {lies}."
         else:
             advice = f"Very large constants need more --effort; otherwise look for a fault {lies}."
-        text = (
-            f"{self._runner.name(entry)} is still {last.q[entry]:.4g} {trace.counted(entry)}, "
-            f"where its backup gives {last.in_words(entry)}. {advice}"
-        )
-        return found_at(self._runner, trace, entry, "learning", text, last.backup[entry])
+        return self._found(result, entry, last.backup[entry], f". {advice}")
 
-    def _spread(
-        self, peers: Peers, trace: Trace, readings: list[Reading], step: int, error: float
-    ) -> Finding:
-        def explains(backup: Callable[[Reading], np.ndarray]) -> bool:
-            """With this backup in place of the right one, would the agent have passed?"""
-            return _settled(_spreads(readings, step, backup), error)
-
-        last, name = readings[-1], self._runner.name
-        entries = [(step, int(s), int(a)) for s, a in np.argwhere(last.peers[step])]
-        bonus = last.q - last.backup
-        if len(entries) > 1 and (mistake := mistakes.find(last, step, explains)):
-            theirs = mistake.backup(last)
-            entry = max(entries, key=lambda entry: abs(theirs[entry] - last.backup[entry]))
-            expected = last.backup[entry] + last.q[entry] - theirs[entry]
-            text = (
-                f"{name(entry)} is {last.q[entry]:.4g} {trace.counted(entry)}, where its backup "
-                f"gives {last.in_words(entry)}, and its bonus makes that {expected:.4g}. "
-                f"{mistake.text}."
-            )
-            return found_at(self._runner, trace, entry, "backup", text, expected, mistake)
+    def _spread(self, result: Result) -> Finding:
+        last = result.readings[-1]
+        entries, bonus = last.entries(result.faulty), last.bonuses(last.backup)
         middle = np.median([bonus[entry] for entry in entries])
         nearest, *others = sorted(entries, key=lambda entry: abs(bonus[entry] - middle))
-        entry = others[-1] if others else nearest
-        compared = f", but its peer {name(nearest)} has {bonus[nearest]:.4g}" if others else ""
-        text = (
-            f"{name(entry)} is {last.q[entry]:.4g} {trace.counted(entry)}, where its backup gives "
-            f"{last.in_words(entry)}. That leaves a bonus of {bonus[entry]:.4g}{compared}, and "
-            f"more visits do not close the gap. Look for a fault {peers.lies}."
+        entry, right, peer = nearest, 0.0, ""
+        if others:
+            entry, right = others[-1], bonus[nearest]
+            peer = f", but its peer {self._name(last, nearest)} has {right:.4g}"
+        ending = (
+            f". That leaves a bonus of {bonus[entry]:.4g}{peer}, and more visits do not close the "
+            f"gap. Look for a fault {result.peers.lies}."
         )
-        expected = last.backup[entry] + (bonus[nearest] if others else 0)
-        return found_at(self._runner, trace, entry, "backup", text, expected)
+        return self._found(result, entry, last.backup[entry] + right, ending)
+
+    def _mistaken(self, result: Result, mistake: Mistake) -> Finding:
+        last = result.readings[-1]
+        implied, true = last.bonuses(last.backup), last.bonuses(mistake.backup(last))
+        entry = max(last.entries(result.faulty), key=lambda one: abs(implied[one] - true[one]))
+        expected = last.backup[entry] + true[entry]
+        ending = f", and its bonus makes that {expected:.4g}. {mistake.text}."
+        return self._found(result, entry, expected, ending, mistake)
 
 
 def _spreads(
-    readings: Sequence[Reading],
-    step: int,
-    backup: Callable[[Reading], np.ndarray] = lambda reading: reading.backup,
+    readings: Sequence[Reading], step: int, backup: Callable[[Reading], np.ndarray] | None = None
 ) -> list[float]:
     """Of the implied bonuses at one step, in the last three readings; NaN at the clip."""
-    spreads = []
+    spreads = [np.nan] * 3
     for reading in readings[-3:]:
-        bonuses = (reading.q - backup(reading))[step][reading.peers[step]]
+        bonuses = reading.bonuses(backup(reading) if backup else reading.backup)[step]
+        bonuses = bonuses[reading.peers[step]]
         spread = np.ptp(bonuses) if len(bonuses) > 1 else abs(bonuses[0])
         spreads.append(float(spread) if reading.readable(step) else np.nan)
-    return [np.nan] * (3 - len(spreads)) + spreads
+    return spreads[-3:]
 
 
-def _settled(spreads: Sequence[float], error: float) -> bool:
-    first, second, last = spreads
-    return last <= error or (last <= FALL * second and last <= FALL**2 * first)
+def _settled(
+    readings: Sequence[Reading], step: int, backup: Callable[[Reading], np.ndarray] | None = None
+) -> bool:
+    first, second, last = _spreads(readings, step, backup)
+    return last <= readings[-1].error or (last <= FALL * second and last <= FALL**2 * first)
 
 
-def _stays(readings: Sequence[Reading], step: int) -> bool:
-    """Has the spread stayed over two doublings, so that the run need not go on to its limit?
+def _is_final(readings: Sequence[Reading], step: int, at_limit: bool) -> bool:
+    """Is there no use in going on, for a step that is not settled?
 
-    It must be more than a few visits could make, and q must be moving or too low: a confidence set
-    that is still the whole simplex gives a spread that stays, and a high q that does too.
+    Before the limit, the spread must have stayed over two doublings, and be more than a few visits
+    could make. And q must be moving or too low: a confidence set that is still the whole simplex
+    gives a spread that stays, and a high q that does too.
     """
     spreads, last = _spreads(readings, step), readings[-1]
-    if not all(after > FALL * before for before, after in pairwise(spreads)):
-        return False
+    if not last.readable(step):
+        return at_limit or _grows(readings)
+    if at_limit:
+        return not np.isnan(spreads).any()
     peers = last.peers[step]
+    stays = all(after > FALL * before for before, after in pairwise(spreads))
+    large = spreads[-1] * last.visits[step][peers].min() > len(last.q) + 1
     moving = all((old.q != new.q)[step][peers].any() for old, new in pairwise(readings[-3:]))
-    too_low = (last.q < last.backup)[step][peers].all()
-    return (moving or too_low) and spreads[-1] * last.visits[step][peers].min() > len(last.q) + 1
+    return stays and large and (moving or (last.q < last.backup)[step][peers].all())
 
 
-def _grows(readings: Sequence[Reading], entry: tuple[int, int, int]) -> bool:
-    """No bonus grows with the count."""
+def _grows(readings: Sequence[Reading]) -> bool:
+    """Does an entry above the clip rise with its count, as no bonus does?"""
+    entry = readings[-1].at_clip()
     return all(old.q[entry] < new.q[entry] for old, new in pairwise(readings[-3:]))

@@ -12,7 +12,7 @@ import numpy as np
 from exact_ucrl.auditing.agents.models import Model
 from exact_ucrl.auditing.agents.play import Game, Refused, Request
 from exact_ucrl.auditing.agents.program import ProgramAgent
-from exact_ucrl.auditing.process.answers import Reply
+from exact_ucrl.auditing.process.answers import Reply, is_missing_code
 from exact_ucrl.auditing.process.subject import Command
 from exact_ucrl.auditing.process.worker import Pipe, Worker
 from exact_ucrl.core.errors import InputError
@@ -260,7 +260,7 @@ class Runner:
             self.shows, self.own_actions_only = result["shows"] or self.shows, result["own"]
             self.shows_gain |= any(gain is not None for gain in result["gains"])
             trouble = result.get("trouble")
-            if trouble == "input":
+            if trouble == "input" or (trouble == "exception" and is_missing_code(result["detail"])):
                 raise InputError(result["detail"])
             if trouble and (trouble != "ended" or whole or not len(trace.steps)):
                 raise Trouble(trouble, result["detail"], trace, result["state"], result["made"])

@@ -61,8 +61,8 @@ def crossroads_trials(runner: Runner, episodes: int) -> Iterator[Trial]:
 def backup_trials(runner: Runner, episodes: int, shrinks: bool) -> Iterator[Trial]:
     """To convict a backup that was seen to be wrong: where it costs most, until the bonus no
     longer covers it."""
-    crossroads = models.crossroads(cash=1)
-    for model in (models.swap(), crossroads, crossroads.relabelled(), models.path()):
+    coin, crossroads = models.fork(2, 0.5), models.crossroads(cash=1)
+    for model in (models.swap(), coin, crossroads, crossroads.relabelled(), models.path()):
         yield runner.trial(model, episodes)
     if shrinks:  # at the tiny δ, one more run of this length is proof
         yield runner.trial(models.full_reward(25), 12_000, delta=runner.deltas[-1])

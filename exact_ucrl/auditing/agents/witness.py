@@ -122,19 +122,18 @@ def undecided(runner: Runner, trace: Trace, check: str, text: str, advice: str) 
 def found_at(
     runner: Runner,
     trace: Trace,
-    entry: tuple[int, int, int],
+    entry: tuple[int, ...],
     check: str,
     diagnosis: str,
     expected: float,
-    mistake: Mistake | None = None,
 ) -> Finding:
-    """An entry of a scripted run's table that is not what it should be."""
-    received = float(trace.table[entry])
+    """An entry of a scripted run's table, or the best of a row, that is not what it should be."""
+    received = float(trace.table[entry].max())
     text = f"{runner.name(entry)} is {received:.6g}, where {expected:.6g} was expected"
     facts: dict[str, Any] = {"expected": float(expected), "received": received, "entry": entry}
     facts["beside"] = "expected", float(expected)
     failure = failure_at(runner, trace, trace.last_start, check, text, "undecided", **facts)
-    return Finding(failure, diagnosis, mistake)
+    return Finding(failure, diagnosis)
 
 
 def _described(trial: Trial, history: list[Any]) -> list[str]:

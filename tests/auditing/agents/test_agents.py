@@ -118,13 +118,13 @@ INVALID = {
     "actions from 1": ("acting", variant(Lazy, choose=lambda self, row: len(row))),
     "0/0": ("nan", variant(Lazy, unvisited=lambda self, h: np.nan)),
     "step never reset": ("exception", variant(Lazy, end_episode=Lazy.plan)),
-    "greedy, with no q": ("learning", hidden(Lazy, bonus=no_bonus)),
+    "greedy, with no q": ("learning", hidden(UCBVI, bonus=no_bonus)),
 }
 UNDECIDED = {
     "random draws": PosteriorSampling,
     "steps to go": variant(QLearning, __init__=lambda self, problem: from_the_end(self, problem)),
     "faster than 1/√n": bonus(lambda self, n, m: 30 * self.H * self.log / n),
-    "lock": hidden(Lazy, bonus=no_bonus, choose=dithers),
+    "lock": hidden(UCBVI, bonus=no_bonus, choose=dithers),
     "prefers 1 at once": hidden(PosteriorSampling, future=lambda self, p, v: 0.95 * p @ v),
 }
 
@@ -186,11 +186,11 @@ def test_an_interrupted_audit_keeps_what_it_found(in_process):
 
     def interrupt(share):
         done.append(share)
-        if sum(done) > 0.1:
+        if sum(done) > 0.15:
             raise KeyboardInterrupt
 
     with pytest.raises(Interrupted) as raised:
-        audit(ActsOneStepAhead, progress=interrupt)
+        audit(ActsOneStepAhead, progress=interrupt, **QUICKLY)
     report = raised.value.report
     assert report.failures[0].check == "acting" and "interrupted" in str(report)
 
@@ -297,7 +297,7 @@ def test_what_an_agent_claims_decides_what_counts(in_process):
     assert "not tried on random rewards" in audit(Remembers, **QUICKLY).notes[0]
     assert audit(Remembers, rewards="random", **QUICKLY).verdict == "invalid"
     assert audit(Terminates, also=["termination", "staged"], **QUICKLY).verdict == "valid"
-    assert audit(Lazy, also=["staged"], rewards="deterministic", **QUICKLY).verdict == "invalid"
+    assert audit(UCBVI, also=["staged"], rewards="deterministic", **QUICKLY).verdict == "invalid"
 
 
 def train(env):
