@@ -159,6 +159,10 @@ KNOWN = (
         lambda model: np.einsum("sat,ta->sa", model.transitions, model.rewards),
     ),
     _future("It ignores the next state", lambda reading: 0 * reading.future),
+    _future(
+        "It ignores the next state, and takes the value of the best",
+        lambda reading: reading.next_values.max(axis=1)[:, None, None],
+    ),
     _future("It subtracts the next value", lambda reading: -reading.future),
     _future("It counts the next value twice", lambda reading: 2 * reading.future),
     _future(

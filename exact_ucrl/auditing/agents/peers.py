@@ -114,6 +114,10 @@ class Result:
 
     def fits(self, mistake: Mistake) -> bool:
         """With that backup in place of the right one, would these readings have passed?"""
+        if self.faulty is not None:  # a spread can fall with the bonus, and still be a poor fit
+            left = _spreads(self.readings, self.faulty, mistake.backup)[-1]
+            if left > _spreads(self.readings, self.faulty)[-1] / 2:
+                return False
         steps = range(self.faulty or 0, self.peers.model.horizon)
         return all(_settled(self.readings, step, mistake.backup) for step in steps)
 
@@ -137,7 +141,7 @@ class PeerCheck:
             if result.stuck:
                 return
             suspects = list(filter(result.fits, suspects))
-            if first and len(suspects) == 1:
+            if first and len(suspects) == 1 and peers.model.name != "one-pair":
                 yield self._mistaken(first, suspects[0])
                 return
             if result.faulty is not None and not suspects:
