@@ -13,6 +13,8 @@ from .certificates.make import certify as certify
 from .certificates.make import write_certificates as write_certificates
 from .certificates.read import check_certificate as check_certificate
 from .claims.catalogue import check_claims as check_claims
+from .claims.regret.theorem import RegretProof as RegretProof
+from .claims.regret.theorem import prove_regret as prove_regret
 from .core.errors import InputError as InputError
 from .core.errors import SolverError as SolverError
 from .core.log import Log as Log

@@ -24,7 +24,13 @@ parser.add_argument("--statisticalrl", metavar="PYTHON", help="one with statisti
 given = parser.parse_args()
 
 SECTIONS = {
-    "core": [targets.single_call, targets.per_row, targets.whole_plans, targets.linear_programs],
+    "core": [
+        targets.single_call,
+        sets.one_row,
+        targets.per_row,
+        targets.whole_plans,
+        targets.linear_programs,
+    ],
     "planners": [planners.known_models, planners.optimistic_plans, planners.whole_problems],
     "staged": [planners.staged_plans],
     "exact": [sets.in_rationals],
