@@ -126,6 +126,10 @@ def test_distinct_labels_stay_distinct(tmp_path, labels):
     assert list(mdp.state_labels) == labels
 
 
+def test_a_letter_is_the_same_however_it_is_stored(tmp_path):
+    assert list(load(tmp_path, f"{HEADER}\ncafé,0,cafe\u0301,1,0").state_labels) == ["café"]
+
+
 def test_a_large_model_is_sparse(tmp_path):
     mdp = load(tmp_path, HEADER + "".join(f"\n{s},0,{s + 1},1,1" for s in range(3000)))
     assert sp.issparse(mdp.transitions)

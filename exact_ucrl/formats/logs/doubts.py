@@ -187,8 +187,10 @@ def notes(steps: Steps) -> list[str]:
 
 def _meaning_of_ends(steps: Steps) -> str:
     table, declared = steps.table, steps.declared
+    if not (steps.has_end or declared.ends or steps.order.marks_limits):
+        return "no row ends its episode, and the environment never reset itself"
     if not steps.has_end:
-        return "no row ends its episode, though a state that is never left may be an end"
+        return "no row terminates, though a state that is never left may be an end"
     if "terminated" in table or declared.ends == "terminated":
         return "nothing is earned after a terminated row; a truncated one is an ordinary move"
     if "done" not in table:

@@ -74,10 +74,10 @@ def number(*columns: tuple[Table, str]) -> tuple[list[IntArray], list[Label]]:
 
 
 def look_alikes(labels: Iterable[Label]) -> list[tuple[str, str]]:
-    """Each name that differs from an earlier one only in case or code points, with that one."""
+    """Each name that an earlier one equals but for case, form or a full stop, with that one."""
     first: dict[str, str] = {}
     names = (label for label in labels if isinstance(label, str))
-    pairs = ((name, first.setdefault(plain_text(name).casefold(), name)) for name in names)
+    pairs = ((x, first.setdefault(plain_text(x).casefold().removesuffix("."), x)) for x in names)
     return [(name, earlier) for name, earlier in pairs if name != earlier]
 
 

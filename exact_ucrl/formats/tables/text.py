@@ -162,6 +162,7 @@ def hashable(cell: Any) -> Any:
 def parse_label(cell: object) -> Label:
     """A state or action as written: `12`, `12.0` and `1.2e+01` are one id, `012` is a name."""
     text = str(cell if isinstance(cell, str) else _plain(cell)).strip()
+    text = unicodedata.normalize("NFC", text)  # é is one letter, however it is stored
     if "np." in text:  # numpy 2 writes a tuple of its integers as (np.int64(0), np.int64(1))
         text = _NUMPY_SCALAR.sub(r"\1\2", text)
     if isinstance(cell, float) and cell.is_integer():
