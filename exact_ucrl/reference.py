@@ -35,7 +35,7 @@ def lp_step(estimate: Array, values: Array, radius: float) -> float:
     return float(cp.Problem(cp.Maximize(p @ values), in_the_set).solve())
 
 
-def greedy_step(estimate: Array, values: Array, radius: float) -> float:
+def greedy_step(estimate: Array, values: Array, radius: Array | float) -> float:
     """The same value with no solver: move up to β/2 of mass from the worst states to the best."""
     p = np.array(estimate, dtype=float)
     *worst_first, best = np.argsort(values)

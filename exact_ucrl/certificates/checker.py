@@ -710,8 +710,8 @@ def check_proof(data: Any, version: int = VERSION, budget: Budget | None = None)
     start = {s: problem.start.at(s) for s, weight in problem.start.whole.items() if weight}
     sizes = problem.states, len(problem.pairs), problem.horizon
     about = problem.kind, problem.sense, *sizes, start, digest(stated), problem.staged
-    paid = rewards_digest(problem)
-    return Proved(lower, upper, ucrl_lower, widest, *about, ucrl_upper, *optimal, *ucbvi, paid)
+    proved = Proved(lower, upper, ucrl_lower, widest, *about, ucrl_upper, *optimal, *ucbvi)
+    return proved._replace(rewards_digest=rewards_digest(problem))
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

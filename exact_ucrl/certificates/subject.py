@@ -58,7 +58,8 @@ def proofs_of_chain(
             "shows the true model outside the set": not is_true or bool(proved.covered),
         }
 
-    faults = {}  # for each proof that fails, how many requirements it meets first, and the next
+    # For each proof that fails: how many requirements it meets first, and what is wrong then.
+    faults: dict[int, tuple[int, str]] = {}
     for place, proved in enumerate(proofs):
         for count, (fault, is_met) in enumerate(requirements(proved).items()):
             if not is_met:

@@ -79,7 +79,7 @@ def evaluate_policy(
     long = horizon >= 8 and horizon * rows.entries >= _SELECTED_FROM
     if chosen is not None and not mdp.staged and long:
         states, used = np.arange(mdp.states), np.zeros(available.shape, dtype=bool)
-        used[states, chosen[:1] if np.ndim(policy) == 1 else chosen] = True
+        used[states, chosen[:1] if (chosen == chosen[0]).all() else chosen] = True
         if 2 * (width := used.sum(axis=1).max()) <= mdp.actions:  # read only the rows in use
             actions = np.argsort(~used, axis=1, kind="stable")[:, :width]
             kept = states[:, None] * mdp.actions + actions

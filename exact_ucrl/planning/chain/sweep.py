@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -85,7 +85,7 @@ def set_from_counts(mdp: MDP, counts: Any, delta: float) -> L1Set:
     is_thin = isinstance(counts, np.ndarray) and not mdp.staged and mdp.states > 128
     if is_thin and counts.astype(bool).mean() < 0.05:
         counts = sparse.csr_array(counts.reshape(-1, mdp.states))  # far quicker to check
-    return mdp.confidence_set(counts, delta)
+    return cast(L1Set, mdp.confidence_set(counts, delta))
 
 
 def sampled(name: str, mdp: MDP, samples: Sequence[int], delta: float, seed: int) -> Sweep:
