@@ -12,9 +12,8 @@ from collections.abc import Callable
 from math import inf
 from typing import Any, NamedTuple
 
-from exact_ucrl.claims import Finding, Simplex, Vector, check_inequality, exp, kl, log, sqrt
+from exact_ucrl.claims import Finding, Simplex, Vector, check_inequality, exp, kl, log, real, sqrt
 from exact_ucrl.claims import variance as var
-from exact_ucrl.inequalities import real
 from exact_ucrl.inequalities.proving.clock import processor_time
 
 

@@ -4,13 +4,14 @@ The names here are for writing an inequality of your own. They load neither numb
 """
 
 from exact_ucrl.inequalities.findings import Finding
-from exact_ucrl.inequalities.functions import exp, kl, log, sqrt, variance
+from exact_ucrl.inequalities.functions import exp, kl, log, sqrt, summation, variance
 from exact_ucrl.inequalities.inequality import check_inequality
-from exact_ucrl.inequalities.ranges import Sequences, Simplex, Vector
+from exact_ucrl.inequalities.ranges import Models, Sequences, Simplex, Vector
 from exact_ucrl.inequalities.real import real
 
 __all__ = [
     "Finding",
+    "Models",
     "Sequences",
     "Simplex",
     "Vector",
@@ -20,5 +21,6 @@ __all__ = [
     "log",
     "real",
     "sqrt",
+    "summation",
     "variance",
 ]

@@ -9,12 +9,15 @@ from __future__ import annotations
 import ast
 import copy
 import functools
-import linecache
+import inspect
 import sys
 import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import NamedTuple
+
+LIST = "[]"
+"""The name that stands for `list`. A comprehension is passed to it, so a reading sees it whole."""
 
 Definition = ast.Lambda | ast.FunctionDef
 _ARITHMETIC = ast.Constant, ast.BinOp, ast.UnaryOp, ast.Tuple, ast.operator, ast.unaryop, ast.Load
@@ -33,8 +36,10 @@ def as_written(function: FunctionType) -> Written | None:
     if name == "<string>" and sys.argv[:1] == ["-c"] and len(sys.argv) < len(sys.orig_argv):
         lines = [sys.orig_argv[-len(sys.argv)]]
     else:
-        linecache.checkcache(name)  # the file may have been edited and run again
-        lines = linecache.getlines(name, function.__globals__)
+        try:
+            lines, _ = inspect.findsource(function)
+        except OSError:
+            return None
     return _written("".join(lines), function.__code__)
 
 
@@ -88,6 +93,12 @@ class _Literals(ast.NodeTransformer):
         if type(node.value) is float:
             spelling = self.lines[node.lineno - 1][node.col_offset : node.end_col_offset].decode()
         return ast.copy_location(ast.Name(spelling, ast.Load()), node)
+
+    def visit_ListComp(self, node: ast.ListComp) -> ast.expr:
+        self.generic_visit(node)
+        entries = ast.copy_location(ast.GeneratorExp(node.elt, node.generators), node)
+        name = ast.copy_location(ast.Name(LIST, ast.Load()), node)
+        return ast.copy_location(ast.Call(name, [entries], []), node)
 
     def visit_MatchValue(self, node: ast.MatchValue) -> ast.MatchValue:
         return node  # a name in a pattern would be assigned to

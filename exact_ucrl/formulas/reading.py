@@ -21,9 +21,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from exact_ucrl.formulas.arrays import Array
-from exact_ucrl.formulas.literals import as_written
+from exact_ucrl.formulas.literals import LIST, as_written
 from exact_ucrl.formulas.number import EVALUATION, Number, Truth, refuse
-from exact_ucrl.formulas.table import TABLE, entry_for
+from exact_ucrl.formulas.table import TABLE, Entry, entry_for
 
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "mpmath", "pandas", "numba"}
 _CONTAINERS = tuple, list, set, frozenset
@@ -38,10 +38,17 @@ class Reading:
         Makes a number of ours from one that the formula holds, and the name that holds it.
     literals : bool
         Whether to take the numbers in a function from its text, where Python has kept it.
+    extend : function
+        Is given a function and its entry in the table, and returns what the formula is to call.
     """
 
-    def __init__(self, constant: Callable[[Any, str], Number], literals: bool = False) -> None:
-        self.constant, self.literals = constant, literals
+    def __init__(
+        self,
+        constant: Callable[[Any, str], Number],
+        literals: bool = False,
+        extend: Callable[[Any, Entry], Entry] = lambda function, entry: entry,
+    ) -> None:
+        self.constant, self.literals, self.extend = constant, literals, extend
         self.outer_numbers: set[str] = set()  # the globals and free variables that held one
         self.selects = False  # whether `np.where` was reached
         self._holds_numpy = False
@@ -84,7 +91,7 @@ class Reading:
             return value
         if callable(value) and (entry := entry_for(value)):
             self.selects |= value is np.where
-            return entry
+            return self.extend(value, entry)
         if isinstance(value, FunctionType) and not _is_of_a_library(value):
             return self._function(value)
         if isinstance(value, MethodType) and not _is_of_a_library(value.__func__):
@@ -152,6 +159,16 @@ class Reading:
         return self.admit(value, name)
 
 
+def is_read(function: FunctionType) -> bool:
+    """Whether a function that a formula holds is the user's, and not an entry of the table."""
+    return isinstance(function.__globals__, _Scope)
+
+
+def is_view(value: Any) -> bool:
+    """Whether it is a module or an object from outside the formula, which cannot be changed."""
+    return type(value) is _View
+
+
 def _contents(cell: CellType) -> list[Any]:
     return [cell.cell_contents]
 
@@ -177,6 +194,8 @@ class _Scope(dict):
         return self.found[name]
 
     def _find(self, name: str) -> Any:
+        if name == LIST:
+            return self.reading.admit(list, name)
         if not name.isidentifier():  # a literal
             return self.reading.constant(int(name) if name.isdigit() else Fraction(name), "")
         if name in self.names:

@@ -21,7 +21,7 @@ import numpy as np
 from exact_ucrl.formulas import arrays
 from exact_ucrl.formulas.arrays import Array, along, arranged, array, entrywise, filled, plain, wrap
 from exact_ucrl.formulas.elementary import DEFINITIONS, PRIMITIVES
-from exact_ucrl.formulas.number import Number, apply, number, refuse, truth
+from exact_ucrl.formulas.number import EVALUATION, Number, apply, number, refuse, truth
 
 Entry = Callable[..., Any]
 Function = TypeVar("Function", bound=Entry)
@@ -40,6 +40,7 @@ class _Range(Sequence):
         return len(self.range)
 
     def __iter__(self) -> Iterator[Number]:
+        EVALUATION.get().work(len(self))
         return map(number, self.range)
 
     def __getitem__(self, index: Any) -> Any:
@@ -249,7 +250,9 @@ TABLE: dict[str, dict[str, Entry]] = {
         **_same(builtins, "abs all any bool dict filter iter list map next reversed set slice"),
         **_same(builtins, "sorted tuple zip str"),
         "divmod": lambda x, y: (number(x) // y, number(x) % y),
-        "enumerate": lambda items, start=0: zip(_Range(start, sys.maxsize), items, strict=False),
+        "enumerate": lambda items, start=0: zip(
+            map(number, itertools.count(int(start))), items, strict=False
+        ),
         "float": _float,
         "int": _int,
         "isinstance": _isinstance,

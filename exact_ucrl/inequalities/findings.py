@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from exact_ucrl.inequalities.ranges import Model
 from exact_ucrl.inequalities.real import TooClose, real
 
 Status = Literal["holds", "refuted", "unrefuted", "undecided", "measured", "vacuous", "skipped"]
@@ -55,6 +56,8 @@ class Finding:
         Anything else, such as why there is no proof.
     floats : dict
         By name, the number that each stored float was read as. The verdict is about those.
+    proved_up_to : dict
+        Short of a proof for every size: the largest sizes that are proved, with all below them.
     """
 
     status: Status
@@ -68,6 +71,7 @@ class Finding:
     where: Mapping[str, Any] = field(default_factory=dict)
     note: str = ""
     floats: Mapping[str, str] = field(default_factory=dict)
+    proved_up_to: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def holds(self) -> bool:
@@ -121,11 +125,14 @@ class Finding:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, Model):
+        arrays = value.transitions.tolist(), value.rewards.tolist()
+        return "(horizon {}, transitions {}, rewards {})".format(value.horizon, *map(_text, arrays))
     if isinstance(value, list | tuple):
         return f"({', '.join(map(_text, value))})"
     if isinstance(value, int | Fraction) and value and not 1e-20 < abs(Fraction(value)) <= 1e20:
         return f"{(Decimal(value.numerator) / value.denominator).normalize():.12g}"
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
 def judge(

@@ -8,21 +8,28 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import ROUND_DOWN, ROUND_UP, Context, Decimal
 from fractions import Fraction
 from random import Random
 from typing import Any, NoReturn
 
+import numpy as np
+
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
+from exact_ucrl.formulas.arrays import Array
 from exact_ucrl.inequalities.real import Real, real
 
 _DIGITS = 15
+_WAYS = ROUND_DOWN, ROUND_UP
 _LARGEST = 1e300
 _LONGEST_KEY = 2**200
 _LONGEST_VECTOR = 10_000
+
+ANY_SIZE = range(1, sys.maxsize)
 
 
 @dataclass(frozen=True)
@@ -47,13 +54,13 @@ class Vector:
 
     Parameters
     ----------
-    n : int
-        The length.
+    n : int or str
+        The length, or a name for any length. Ranges that name one length share it.
     low, high : number
         The bounds on each entry. Either may be infinite.
     """
 
-    n: int
+    n: int | str
     low: Any = -math.inf
     high: Any = math.inf
 
@@ -64,15 +71,54 @@ class Simplex:
 
     Parameters
     ----------
-    n : int
-        The number of outcomes.
+    n : int or str
+        The number of outcomes, or a name for any number, as for a `Vector`.
     """
 
-    n: int
+    n: int | str
+
+
+@dataclass(frozen=True)
+class Models:
+    """The range of all finite MDPs of these sizes, with rewards in [0, 1].
+
+    A function receives an object with `transitions[s, a, t]`, `rewards[s, a]`, `horizon`, `states`
+    and `actions`. The models of one lemma share their sizes, and so does a `Vector` or a `Simplex`
+    whose length is named "states", "actions" or "horizon".
+
+    Parameters
+    ----------
+    states, actions, horizon : int or range
+        The sizes.
+    """
+
+    states: int | range
+    actions: int | range
+    horizon: int | range
+
+
+@dataclass(frozen=True)
+class Model:
+    """One point of `Models`. Its numbers are exact in a proof, and floats in a finding."""
+
+    transitions: Any
+    rewards: Any
+    horizon: Any
+    states: Any
+    actions: Any
+
+    def converted(self, convert: Callable[[Real], Any]) -> Model:
+        """With numpy's arrays and Python's ints."""
+        sizes = map(int, (self.horizon, self.states, self.actions))
+        arrays = (x.entries for x in (self.transitions, self.rewards))
+        plain = (np.array([convert(x) for x in one.flat]).reshape(one.shape) for one in arrays)
+        return Model(*(x if x.dtype == object else x.astype(float) for x in plain), *sizes)
 
 
 class Entries(tuple):
     """A vector as a function receives it. For a tuple, `u + v` and `2 * v` would mean joining."""
+
+    of_floats = True
 
     def _refuse(self, other: Any) -> NoReturn:
         raise InputError(
@@ -173,7 +219,9 @@ class Interval:
         def length(x: Fraction) -> tuple[int, Fraction]:
             return len(show(x)), abs(x)
 
-        shorter = (Fraction(f"{float(key):.{digits}g}") for digits in range(1, _DIGITS))
+        # Just past a jump the nearest short number is at the jump, so both ways are tried.
+        contexts = (Context(digits, way) for digits in range(1, _DIGITS) for way in _WAYS)
+        shorter = (Fraction(x.divide(key.numerator, key.denominator)) for x in contexts)
         points = map(self.clip, (Fraction(0), Fraction(1), *shorter))
         return (x for x in points if length(x) < length(key))
 
@@ -186,38 +234,97 @@ def _inside(end: Real, inward: int) -> Any:
 
 
 Axis = Finite | Interval
+_UNIT = Interval(real(0), real(1))
 
 
 @dataclass(frozen=True)
 class Range:
-    """`kind` is "number", "vector", "simplex" or "sequences"; the last has a `longest`."""
+    """`kind` is "number", "vector", "model" or "sequences"; the last has a `longest`.
+
+    `build` makes a value of one number for each axis. Those in each of `simplices` add up to 1.
+    A vector of any length has the name of its `length`, and one axis for all its entries.
+    """
 
     kind: str
     axes: tuple[Axis, ...]
     text: str
+    build: Callable[[list[Any]], Any] = lambda values: values[0]
+    simplices: tuple[range, ...] = ()
+    length: str = ""
     longest: int = 0
     entry: Finite | None = None
 
     def value(self, keys: Sequence[Any]) -> Any:
         values = [axis.value(key) for axis, key in zip(self.axes, keys, strict=True)]
-        if self.kind == "simplex":
-            total = sum(values)
-            return Entries(x / total if total else Fraction(1, len(values)) for x in values)
-        return Entries(values) if self.kind == "vector" else values[0]
+        for simplex in self.simplices:
+            total = sum(values[i] for i in simplex)
+            for i in simplex:
+                values[i] = values[i] / total if total else Fraction(1, len(simplex))
+        return self.build([tuple(map(real, x)) if type(x) is tuple else real(x) for x in values])
 
 
-def as_range(name: str, values: Any) -> Range:
-    """Read a `range`, a list, one number, a pair (low, high), or one of the classes above."""
+def sizes_of(ranges: Mapping[str, Any]) -> dict[str, range]:
+    """The values of each size that the ranges name."""
+    sizes: dict[str, range] = {}
+
+    def note(name: str, values: Any) -> None:
+        if not isinstance(values, range):
+            values = range(n := validation.whole(values, f"the size {name}"), n + 1)
+        if not values or values.step < 0 or values.start < 1:
+            raise InputError(f"the size {name} is {values}, not a rising range from 1 or more")
+        if sizes.setdefault(name, values) != values:
+            raise InputError(f"the size {name} is both {sizes[name]} and {values}: give it once")
+
+    for one in ranges.values():
+        for name, values in vars(one).items() if isinstance(one, Models) else ():
+            note(name, values)
+    lengths = [x.n for x in ranges.values() if isinstance(x, Vector | Simplex) and type(x.n) is str]
+    for name in [*sizes, *lengths]:
+        note(name, ranges.get(name, sizes.get(name, ANY_SIZE)))
+    return sizes
+
+
+def _vector(name: str, vector: Vector | Simplex, sizes: Mapping[str, int]) -> Range:
+    n = sizes.get(vector.n, vector.n) if isinstance(vector.n, str) else vector.n
+    length = n if isinstance(n, str) else ""
+    count = 1 if length else validation.whole(n, f"the length of {name}", 1, _LONGEST_VECTOR)
+    if isinstance(vector, Simplex):
+        text = f"{name} a distribution on {n} {'outcome' if n == 1 else 'outcomes'}"
+        return Range("vector", (_UNIT,) * count, text, Entries, (range(count),), length)
+    axis, text = _interval(name, (vector.low, vector.high))
+    return Range("vector", (axis,) * count, f"{name} in {text}^{n}", Entries, (), length)
+
+
+def _models(name: str, sizes: Mapping[str, int]) -> Range:
+    text = f"{name} a model with rewards in [0, 1]"
+    if "states" not in sizes:
+        return Range("model", (), text)
+    states, actions, horizon = sizes["states"], sizes["actions"], sizes["horizon"]
+    count = validation.whole(states * actions * states, f"the size of {name}", 1, _LONGEST_VECTOR)
+
+    def build(values: list[Any]) -> Model:
+        entries = np.fromiter(values, object)
+        entries.flags.writeable = False
+        transitions = Array(entries[:count].reshape(states, actions, states), of_floats=True)
+        rewards = Array(entries[count:].reshape(states, actions), of_floats=True)
+        return Model(transitions, rewards, real(horizon), real(states), real(actions))
+
+    rows = tuple(range(start, start + states) for start in range(0, count, states))
+    return Range("model", (_UNIT,) * (count + states * actions), text, build, rows)
+
+
+def as_range(name: str, values: Any, sizes: Mapping[str, int]) -> Range:
+    """Read a `range`, a list, one number, a pair (low, high), or one of the classes above.
+
+    `sizes` has the named sizes that are fixed.
+    """
     if isinstance(values, tuple):
         axis, text = _interval(name, values)
         return Range("number", (axis,), f"{name} in {text}")
     if isinstance(values, Vector | Simplex):
-        n = validation.whole(values.n, f"the length of {name}", 1, _LONGEST_VECTOR)
-        if isinstance(values, Simplex):
-            text = f"{name} a distribution on {n} outcome{'s' * (n > 1)}"
-            return Range("simplex", (Interval(real(0), real(1)),) * n, text)
-        axis, text = _interval(name, (values.low, values.high))
-        return Range("vector", (axis,) * n, f"{name} in {text}^{n}")
+        return _vector(name, values, sizes)
+    if isinstance(values, Models):
+        return _models(name, sizes)
     if isinstance(values, Sequences):
         return _sequences(name, values)
     if not isinstance(values, Iterable) or isinstance(values, str):
@@ -230,6 +337,8 @@ def as_range(name: str, values: Any) -> Range:
         step = f" in steps of {values.step}" if values.step != 1 else ""
         size = (values[-1] - values[0]) // values.step + 1
         text = f"{name} = {values[0]}..{values[-1]}{step}"
+        if size == 1 or values == ANY_SIZE:
+            text = f"{name} = {values[0]}" if size == 1 else f"any {name} ≥ 1"
         return Range("number", (Finite(size, values.__getitem__, values),), text)
     listed = show_some(values)
     text = f"{name} = {listed}" if len(values) == 1 else f"{name} in {{{listed}}}"
@@ -246,7 +355,8 @@ def _interval(name: str, ends: tuple[Any, ...]) -> tuple[Interval, str]:
             "low < high, and single values go in a list"
         )
     low, high = numbers
-    return axis, f"{'[('[low.is_infinite]}{show(low)}, {show(high)}{'])'[high.is_infinite]}"
+    opening, closing = "(" if low.is_infinite else "[", ")" if high.is_infinite else "]"
+    return axis, f"{opening}{show(low)}, {show(high)}{closing}"
 
 
 def _number(name: str, value: Any) -> Real:
@@ -308,7 +418,7 @@ def show_some(numbers: Sequence[Any]) -> str:
 
 
 def _sequences(name: str, sequences: Sequences) -> Range:
-    entries, longest = as_range("entries", sequences.values), sequences.longest
+    entries, longest = as_range("entries", sequences.values, {}), sequences.longest
     entry = entries.axes[0]
     if entries.kind != "number" or entry.size is None or type(longest) is not int or longest < 1:
         raise InputError(f"Sequences for {name} needs a list or range and a length of 1 or more")
@@ -323,4 +433,4 @@ def _sequences(name: str, sequences: Sequences) -> Range:
 
     size = sum(base**length for length in range(1, longest + 1))
     text = f"{name} of length ≤ {longest} with {entries.text}"
-    return Range("sequences", (Finite(size, value),), text, longest, entry)
+    return Range("sequences", (Finite(size, value),), text, longest=longest, entry=entry)

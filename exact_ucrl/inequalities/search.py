@@ -5,20 +5,27 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from fractions import Fraction
 from random import Random
 
-from exact_ucrl.inequalities.findings import Case
+from exact_ucrl.formulas.number import NEGATIVE, POSITIVE
+from exact_ucrl.inequalities.proving.clock import Clock
 from exact_ucrl.inequalities.ranges import Interval
-from exact_ucrl.inequalities.real import NEGATIVE, POSITIVE, Real, TooClose
-from exact_ucrl.inequalities.statement import Keys, Point, Statement
+from exact_ucrl.inequalities.real import Real, TooClose
+from exact_ucrl.inequalities.statement import Case, Keys, Point, Statement
 
 _OUTSIDE = math.inf
 _MOST_SIMPLIFICATIONS = 3000
+_FIRST_LONGEST, _LONGEST = 2000, 10**7
+_CHECKED_IN_FLOATS = 50
 
 Walk = Generator[Keys, float, None]
 """Yields points, and is sent the score of each."""
+
+
+class _TooLong(Exception):
+    """A point would start a loop, or make an array, that is longer than the search allows yet."""
 
 
 class Search:
@@ -26,14 +33,16 @@ class Search:
 
     A point's score is its slack relative to the size of the sides. A constant that is slightly
     wrong often shows only where both sides are tiny or huge, and the slack alone would not lead
-    there.
+    there. Points that start a loop of more than `longest` steps are passed over, until it grows.
     """
 
-    def __init__(self, statement: Statement, seed: int) -> None:
+    def __init__(self, statement: Statement, seed: int, clock: Clock | None = None) -> None:
+        self.clock, self.longest = clock or Clock(None), _FIRST_LONGEST
+        self.steps = self.passed_over = 0
+        self.tried: list[Keys] = []
         self.statement, self.axes, self.random = statement, statement.axes, Random(seed)
         self.is_finite = statement.size < math.inf
         self.cases = self.explored = 0  # points where `given` was true; steps of the search
-        self.out_of_reach = False  # whether `given` is known to be true at points not found
         self.rational = True
         self.tightest: Case | None = None
         self.least = math.inf
@@ -43,11 +52,25 @@ class Search:
         self.walk = self._walk()
         self.next = next(self.walk)
 
+    def _watch(self, steps: int) -> None:
+        if steps > self.longest:
+            raise _TooLong
+        self.steps += 1
+        if not self.steps % 16:
+            self.clock.check()
+
+    def grow(self, factor: int = 4) -> None:
+        self.longest = min(self.longest * factor, _LONGEST)
+
     def evaluate(self, point: Point) -> float:
+        self.clock.check()
         try:
-            case = self.statement.at(point)
+            case = self.statement.at(point, self._watch)
         except TooClose:
             self.too_close.append(point)
+            return _OUTSIDE
+        except _TooLong:
+            self.passed_over += 1
             return _OUTSIDE
         if case is None:
             return _OUTSIDE
@@ -55,15 +78,14 @@ class Search:
         _, left, right = case
         slack = self.statement.slack(left, right)
         self.rational &= slack.is_rational or slack.is_infinite
-        if slack.signs() is NEGATIVE:
-            self.counterexample = case
+        if self._refutes(case):
             return -1.0
-        if len(slack.signs()) > 1:
+        if -1 in slack.signs():
             self.too_close.append(point)
             return 2.0
         score = _relative(slack, left, right)
         # Over a finite range the least slack is a fact. Elsewhere it may just lie far away.
-        closeness = slack.approximate() if self.is_finite else score * (not slack.is_zero)
+        closeness = slack.approximate() if self.is_finite else 0 if slack.is_zero else score
         if closeness < self.least or self.tightest is None:
             self.least, self.tightest = closeness, case
         return score
@@ -73,19 +95,35 @@ class Search:
         for keys in points:
             self._score(keys)
             if self.counterexample:
-                self._simplify(keys)
+                with self.clock.share(1 / 8):
+                    self._simplify(keys)
                 return True
         return False
 
     def explore(self, count: int) -> bool:
         """Go on with the search for `count` more points."""
-
         for _ in range(count):
             self.explored += 1
-            if self.visit([self.next]):
-                return True
-            self.next = self.walk.send(self.last)
+            self.last = _OUTSIDE  # if the time is up, the next turn is not spent on this point too
+            try:
+                if self.visit([self.next]):
+                    return True
+            finally:
+                self.next = self.walk.send(self.last)
         return False
+
+    def in_floats(self) -> Iterator[tuple[Point, str]]:
+        """Some of the points, each with how the user's functions differ from their reading."""
+        corners, others = self.tried[:16], self.tried[16:]
+        allowed = [keys for _, keys in self.scored]
+        spread = (x[:: 2 * len(x) // _CHECKED_IN_FLOATS + 1] for x in (allowed, others))
+        points = [case.point for case in (self.counterexample, self.tightest) if case]
+        for point in itertools.chain(
+            points, map(self.statement.point, itertools.chain(corners, *spread))
+        ):
+            self.clock.check()
+            with contextlib.suppress(_TooLong):
+                yield point, self.statement.disagreement(point, self._watch)
 
     def look_far(self) -> bool:
         """Try points with one number beyond the floats, and say whether one is a counterexample."""
@@ -100,10 +138,16 @@ class Search:
 
     def _score(self, keys: Keys) -> None:
         self.last = self.evaluate(self.statement.point(keys))
+        self.tried.append(keys)
         if self.last < _OUTSIDE:
             self.scored.append((self.last, keys))
 
     def _draw(self) -> Keys:
+        if len(self.axes) > 6 and self.random.random() < 0.3:  # too many corners to take in turn
+            ends = self.random.random()
+            return tuple(
+                axis.corners[-1 if self.random.random() < ends else 0] for axis in self.axes
+            )
         keys = tuple(axis.draw(self.random) for axis in self.axes)
         # Bounds are often tight where two variables, or two vectors, agree.
         return self._copied(keys) if self.random.random() < 0.2 else keys
@@ -203,12 +247,19 @@ class Search:
 
     def _fails(self, keys: Keys) -> bool:
         # A point without a value takes nothing from the counterexample in hand.
-        with contextlib.suppress(TooClose, ValueError):
-            case = self.statement.at(self.statement.point(keys))
-            if case and self.statement.slack(*case[1:]).signs() is NEGATIVE:
-                self.counterexample = case
-                return True
+        self.clock.check()
+        with contextlib.suppress(TooClose, _TooLong, ValueError):
+            case = self.statement.at(self.statement.point(keys), self._watch)
+            return case is not None and self._refutes(case)
         return False
+
+    def _refutes(self, case: Case) -> bool:
+        if self.statement.slack(case.left, case.right).signs() is not NEGATIVE:
+            return False
+        if self.statement.may_be_rounding(case.point, self._watch):
+            return False
+        self.counterexample = case
+        return True
 
 
 def _relative(slack: Real, left: Real, right: Real) -> float:

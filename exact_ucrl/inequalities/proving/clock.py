@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import time
 from collections.abc import Iterator
 
@@ -19,19 +20,25 @@ class OutOfTime(Exception):
 
 
 class Clock:
-    def __init__(self, seconds: float) -> None:
-        self.limit, self.deadline = seconds, processor_time() + seconds
+    def __init__(self, seconds: float | None) -> None:
+        self.limit = math.inf if seconds is None else seconds
+        self.deadline = processor_time() + self.limit
 
     @property
     def left(self) -> float:
         return self.deadline - processor_time()
 
-    @contextlib.contextmanager
-    def paused(self) -> Iterator[None]:
-        left = self.left
-        yield
-        self.deadline = processor_time() + left
-
     def check(self) -> None:
         if self.left <= 0:
             raise OutOfTime
+
+    @contextlib.contextmanager
+    def share(self, share: float) -> Iterator[None]:
+        """Leave the block once it has used this share of the limit, or all the time is up."""
+        whole = self.deadline
+        self.deadline = min(whole, processor_time() + share * self.limit)
+        try:
+            with contextlib.suppress(OutOfTime):
+                yield
+        finally:
+            self.deadline = whole

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from exact_ucrl.inequalities.proving.forms import Form
-from exact_ucrl.inequalities.real import (
+from exact_ucrl.formulas.number import (
     ANY_SIGN,
     NEGATIVE,
     NONNEGATIVE,
@@ -13,8 +12,9 @@ from exact_ucrl.inequalities.real import (
     POSITIVE,
     ZERO,
     Signs,
-    signs_of,
 )
+from exact_ucrl.inequalities.proving.forms import Form
+from exact_ucrl.inequalities.real import signs_of
 
 Facts = Mapping[Form, Signs]
 """The signs that each form may have."""

@@ -6,7 +6,7 @@ Each rewriting here keeps the value of a formula wherever it had one.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from flint import arb, fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 from exact_ucrl.inequalities.proving.tape import Tape
 from exact_ucrl.inequalities.real import ARITHMETIC, ENCLOSE, PRECISION
 
+_MOST_VARIABLES = 2000
 _SPARE_ATOMS = 100
 _MOST_PRODUCTS = 400_000
 _MOST_TERMS = 5000
@@ -167,14 +168,21 @@ def _times(a: fmpq_mpoly, b: fmpq_mpoly) -> fmpq_mpoly:
 
 
 class Algebra:
-    """The atoms and forms of one tape. The first atoms are its variables."""
+    """The atoms and forms of one tape. The first atoms are its variables.
 
-    def __init__(self, tape: Tape, variables: int) -> None:
+    `check` is called as formulas are multiplied out, and may raise to stop that.
+    """
+
+    def __init__(
+        self, tape: Tape, variables: int, check: Callable[[], None] = lambda: None
+    ) -> None:
+        if variables > _MOST_VARIABLES:
+            raise TooLarge
         functions = ("root", "log", "exp", "abs", "max", "floor", "rounded")
         size = variables + min(400, 2 * sum(node.operation in functions for node in tape.nodes))
         self.ring = fmpq_mpoly_ctx.get(("x", size + _SPARE_ATOMS), "lex")
         self.generators = self.ring.gens()
-        self.tape, self.variables = tape, variables
+        self.tape, self.variables, self.check = tape, variables, check
         self.atoms = [Atom("variable", None, i, frozenset({i})) for i in range(variables)]
         self.forms: dict[str, Form] = {}
         self._places: dict[tuple[Any, ...], int] = {}
@@ -186,6 +194,7 @@ class Algebra:
         return len(self.generators) - len(self.atoms) < _SPARE_ATOMS / 2
 
     def quotient(self, top: fmpq_mpoly, bottom: fmpq_mpoly) -> Form:
+        self.check()
         if bottom.is_zero():
             raise ZeroDivisionError
         if len(top) + len(bottom) > _MOST_TERMS:
@@ -214,11 +223,10 @@ class Algebra:
 
     def node(self, output: int) -> Form:
         """The form of a node of the tape."""
-        for place in self.tape.needed([output]) if output not in self._nodes else ():
-            if place not in self._nodes:
-                operation, inputs, parameter = self.tape.nodes[place]
-                forms = [self._nodes[i] for i in inputs]
-                self._nodes[place] = self.operate(operation, forms, parameter)
+        for place in self.tape.needed([output], self._nodes):
+            operation, inputs, parameter = self.tape.nodes[place]
+            forms = [self._nodes[i] for i in inputs]
+            self._nodes[place] = self.operate(operation, forms, parameter)
         return self._nodes[output]
 
     def operate(self, operation: str, inputs: list[Form], parameter: Any) -> Form:

@@ -12,9 +12,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from exact_ucrl.inequalities.proving.facts import Contradiction, Facts, assume, plain_signs
-from exact_ucrl.inequalities.proving.forms import Form, TooLarge
-from exact_ucrl.inequalities.real import (
+from exact_ucrl.formulas.number import (
     ANY_SIGN,
     NEGATIVE,
     NONNEGATIVE,
@@ -24,6 +22,8 @@ from exact_ucrl.inequalities.real import (
     ZERO,
     Signs,
 )
+from exact_ucrl.inequalities.proving.facts import Contradiction, Facts, assume, plain_signs
+from exact_ucrl.inequalities.proving.forms import Form, TooLarge
 
 Condition = tuple[Form, Signs, Facts]
 """The form has one of the signs wherever the facts hold."""
@@ -389,9 +389,11 @@ class _Line:
             kind, argument, _, atoms = self.algebra.atoms[i]
             if argument and self.x in atoms:
                 everywhere.append((argument.denominator, NONZERO))
-                everywhere += [(argument, POSITIVE)] * (kind == "log")
-                everywhere += [(argument, NONNEGATIVE)] * (kind == "root")
-                inside += [(argument, POSITIVE)] * (kind == "root")
+                if kind == "log":
+                    everywhere.append((argument, POSITIVE))
+                if kind == "root":
+                    everywhere.append((argument, NONNEGATIVE))
+                    inside.append((argument, POSITIVE))
         return [
             (*condition, region.facts)
             for conditions, closure in ((everywhere, signs), (inside, POSITIVE))
@@ -474,7 +476,8 @@ class _Line:
     def _multiples(self) -> Iterator[Form]:
         """Positive multiples of the form. First those whose derivative has lost a term."""
         form, x = self.form, self.x
-        for i in self.algebra.of_kind(form.degrees, "log") + [x] * form.hides(x):
+        logarithms = self.algebra.of_kind(form.degrees, "log")
+        for i in [*logarithms, x] if form.hides(x) else logarithms:
             divisor = form.coefficients(i)[-1]
             if (
                 i in form.degrees

@@ -17,22 +17,21 @@ from typing import Any, NamedTuple
 import flint
 from flint import arb, fmpq, fmpq_mat
 
-from exact_ucrl.inequalities.proving import worker
-from exact_ucrl.inequalities.proving.clock import Clock
-from exact_ucrl.inequalities.proving.facts import Facts
-from exact_ucrl.inequalities.proving.forms import Algebra, Form, evaluate
-from exact_ucrl.inequalities.real import (
+from exact_ucrl.formulas.number import (
     ANY_SIGN,
     NEGATIVE,
     NONNEGATIVE,
     NONPOSITIVE,
     NONZERO,
     POSITIVE,
-    PRECISION,
     ZERO,
     Signs,
-    signs_of,
 )
+from exact_ucrl.inequalities.proving import worker
+from exact_ucrl.inequalities.proving.clock import Clock
+from exact_ucrl.inequalities.proving.facts import Facts
+from exact_ucrl.inequalities.proving.forms import Algebra, Form, evaluate
+from exact_ucrl.inequalities.real import PRECISION, signs_of
 
 _RELATIONS = {
     POSITIVE: ">",
@@ -282,7 +281,7 @@ class Solver:
             text="\n".join(lines + [f"(assert {text})" for text in known]),
             tactic=effort.tactic,
             work=effort.work,
-            seconds=min(effort.share * max(self.clock.limit, 8), self.clock.left),
+            seconds=min(effort.share * max(self.clock.limit / 2, 8), self.clock.left),
             first=self.calls == 1,
         )
         values = answer.get("values", {})

@@ -16,15 +16,22 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Iterator
-from fractions import Fraction
 from typing import Any
 
+from exact_ucrl.formulas.number import (
+    ANY_SIGN,
+    NEGATIVE,
+    NONNEGATIVE,
+    NONPOSITIVE,
+    POSITIVE,
+    ZERO,
+    Signs,
+)
 from exact_ucrl.inequalities.proving.forms import Algebra, Form, TooLarge
 from exact_ucrl.inequalities.proving.paths import Trace
 from exact_ucrl.inequalities.proving.reduction import Reduction
 from exact_ucrl.inequalities.proving.solver import Effort, Solver
 from exact_ucrl.inequalities.proving.tape import Goal
-from exact_ucrl.inequalities.real import ANY_SIGN, NONNEGATIVE, POSITIVE, ZERO, Signs
 
 _MOST_OUTCOMES = 50
 
@@ -33,7 +40,7 @@ Term = tuple[int | None, Form]
 """An outcome, or None, and a form that is about no other outcome."""
 
 
-class _NoSum(Exception):
+class NoSum(Exception):
     """Some term is about several outcomes, in a way that no identity undoes."""
 
 
@@ -44,10 +51,13 @@ class Sums:
         self, trace: Trace, solver: Solver, effort: Effort, known: dict[str, bool]
     ) -> None:
         self.tape, self.region, self.effort, self.known = trace.tape, trace.region, effort, known
-        self.algebra = Algebra(self.tape, len(self.region.ends))
+        self.algebra = Algebra(self.tape, len(self.region.ends), solver.clock.check)
         self.reduction = Reduction(solver)
         self.outcome = {x: i for vector in self.region.vectors for i, x in enumerate(vector)}
         self.count = len(set(self.outcome.values()))
+        self.outcomes, self.length = range(self.count), self.algebra.form(self.count)
+        vectors, simplices = self.region.vectors, self.region.simplices
+        self.simplices = [one for one in simplices if one in vectors and len(one) == self.count]
         self.about: dict[int, frozenset[int]] = {}  # the outcomes of each node
         self.forms: dict[int, Form] = {}  # of the nodes that are about at most one
         self.variables: dict[Any, Form] = {}
@@ -56,7 +66,7 @@ class Sums:
     def prove(self, goal: Goal) -> bool:
         try:
             return self._prove(goal)
-        except (_NoSum, TooLarge, ZeroDivisionError, RecursionError):
+        except (NoSum, TooLarge, ZeroDivisionError, RecursionError):
             return False
 
     def _prove(self, goal: Goal) -> bool:
@@ -68,8 +78,12 @@ class Sums:
             return False
         for node, signs in goal.premises:
             self.facts += _without_maxima(self.algebra.node(node), signs)
-        terms = list(self._terms(slack, self.algebra.form(1)))
-        return self._is_nonnegative(terms) or any(map(self._is_nonnegative, self._recentred(terms)))
+        return any(map(self._is_nonnegative, self._splits(slack)))
+
+    def _splits(self, slack: int) -> Iterator[list[Term]]:
+        """Lists of terms whose sum is at most the slack."""
+        yield (terms := list(self._terms(slack, self.algebra.form(1))))
+        yield from self._recentred(terms)
 
     def _recentred(self, terms: list[Term]) -> Iterator[list[Term]]:
         """A variance is at most the mean square distance from any centre, such as 0 or H/2.
@@ -89,13 +103,30 @@ class Sums:
             if slope.constant == 0 and self.reduction.prove(
                 -curvature, self.facts, self.effort, 1, 9
             ):
-                ends = [self.region.ends[vector[0]] for vector in self.region.vectors]
-                middles = [(low + high) / 2 for low, high in ends if low.is_rational]
-                centres: list[Any] = [0, *(x.value for x in middles if x.is_rational)]
-                shared = (x for x in range(algebra.variables) if x not in self.outcome)
-                centres += [algebra.atom(x) / 2 for x in shared]
-                for centre in dict.fromkeys(map(algebra.form, centres)):
+                for centre in self._centres():
                     yield [(i, algebra.substituted(term, m, centre)) for i, term in terms]
+
+    def _centres(self) -> list[Form]:
+        """0, and the middles of the bounds that the entries have, or that a variable may set."""
+        first = [x for x, outcome in self.outcome.items() if outcome == 0]
+        shared = self.tape.variables(self.about) - self.outcome.keys()
+        centres = [centre for x in first for centre in self._middles(x)]
+        centres += [self.algebra.atom(x) / 2 for x in sorted(shared)]
+        return list(dict.fromkeys([self.algebra.form(0), *centres]))
+
+    def _middles(self, x: int) -> list[Form]:
+        """Between a lower and an upper bound on an entry, the last to be known first."""
+        bounds: dict[bool, list[Form]] = {False: [], True: []}
+        for form, signs in reversed(self._entry_facts()):
+            if signs == NONNEGATIVE and form.degrees.get(x) == 1 and not form.hides(x):
+                rest, slope = form.coefficients(x)
+                is_plain = slope.constant is not None and form.bottom.is_one()
+                if is_plain and not rest.atoms & self.outcome.keys():
+                    bounds[slope.constant > 0].append(-rest / slope)
+        return [(low + high) / 2 for low, high in itertools.product(*bounds.values())]
+
+    def _entry_facts(self) -> list[Fact]:
+        return self.facts
 
     def _on_simplices(self, form: Form) -> Form:
         for *others, last in self.region.simplices:
@@ -115,12 +146,18 @@ class Sums:
             sizes = [len(self.about[i]) for i in inputs]
             sums = [i for i in inputs if 1 in sizes and len(self.about[i]) == self.count]
             about = frozenset().union(*(self.about[i] for i in inputs if i not in sums))
-            if operation == "variable" and parameter in self.outcome:
-                about = frozenset({self.outcome[parameter]})
+            if operation == "variable":
+                about = self._outcomes_of(parameter)
             self.about[place] = about
             if len(about) < 2:
-                forms = [self._variable(i) if i in sums else self.forms[i] for i in inputs]
+                forms = [self._whole_sum(i) if i in sums else self.forms[i] for i in inputs]
                 self.forms[place] = self.algebra.operate(operation, forms, parameter)
+
+    def _outcomes_of(self, variable: int) -> frozenset[int]:
+        return frozenset([self.outcome[variable]] if variable in self.outcome else [])
+
+    def _whole_sum(self, place: int) -> Form:
+        return self._variable(place)
 
     def _factors(self, place: int) -> tuple[Form, list[int]]:
         """A node as a form that is about no outcome, times some other nodes."""
@@ -151,14 +188,14 @@ class Sums:
             case [("root", (inner,), 2)] if len(self._factors(inner)[1]) == 2:
                 scale, (a, b) = self._factors(inner)
                 if not self._is_nonnegative(list(self._terms(b, self.algebra.form(1)))):
-                    raise _NoSum
+                    raise NoSum
                 yield from self._geometric_mean(place, a, b, scale, weight)
             case [(operation, (inner,), degree)]:
                 at, height, slope = self._tangent(factors[0], operation, degree)
                 yield None, weight * (height - slope * at)
                 yield from self._terms(inner, weight * slope)
             case _:
-                raise _NoSum
+                raise NoSum
 
     def _geometric_mean(
         self, key: int, a: int, b: int, scale: Form, weight: Form
@@ -184,16 +221,15 @@ class Sums:
             case "abs":
                 self.facts += [(1 - t, NONNEGATIVE), (1 + t, NONNEGATIVE)]
                 return 0 * t, 0 * t, t
-        raise _NoSum
+        raise NoSum
 
     def _is_nonnegative(self, terms: list[Term]) -> bool:
-        zero, atom, outcomes = self.algebra.form(0), self.algebra.atom, range(self.count)
+        zero, atom, outcomes = self.algebra.form(0), self.algebra.atom, self.outcomes
         common, *parts = (sum((x for i, x in terms if i == own), zero) for own in (None, *outcomes))
-        simplices = [simplex for simplex in self.region.simplices if len(simplex) == self.count]
         # Each list has one share for each outcome, and they add up to 1.
-        shares = [[zero + Fraction(1, self.count)] * self.count]
-        shares += [list(map(atom, simplex)) for simplex in simplices[:2]]
-        for slopes in self._slopes(terms, simplices):
+        shares = [[self.length**-1 for _ in outcomes]]
+        shares += [list(map(atom, simplex)) for simplex in self.simplices[:2]]
+        for slopes in self._slopes(terms):
             rest = sum(slopes.values(), common)
             own = [parts[i] - sum(x * atom(s[i]) for s, x in slopes.items()) for i in outcomes]
             for size in (1,) if rest is zero else (1, 2, 3):
@@ -203,35 +239,57 @@ class Sums:
                         return True
         return False
 
-    def _slopes(self, terms: list[Term], simplices: list[range]) -> Iterator[dict[range, Form]]:
+    def _slopes(self, terms: list[Term]) -> Iterator[dict[range, Form]]:
         """Multiples of the probabilities to take out of each part.
 
         First none, and then the slopes of one part at the uniform distributions, where sums such
-        as an entropy or a divergence are least.
+        as an entropy or a divergence are least. Those are taken of the terms in the probabilities
+        alone, and then of all smooth terms, with the other entries in the middle of their bounds.
         """
         yield {}
-        algebra, entries = self.algebra, {x for simplex in simplices for x in simplex}
-        smooth: dict[int, Form] = {}
-        for i, term in terms:
-            others = algebra.of_kind(term.atoms - entries, "variable", "abs", "max", "floor")
-            if i is not None and not others:
-                smooth[i] = term + smooth.get(i, 0)
-        if smooth:
-            i = max(smooth, key=lambda i: len(smooth[i].atoms))
+        algebra, probabilities = self.algebra, {x for simplex in self.simplices for x in simplex}
+        alone: dict[int, Form] = {}
+        smooth = algebra.form(0)
+        for i, term in ((i, self._for_slopes(term)) for i, term in terms if i is not None):
+            if not algebra.of_kind(term.atoms, "abs", "max", "floor"):
+                smooth += term if i == 0 else 0
+                if probabilities.issuperset(term.variables):
+                    alone[i] = term + alone.get(i, 0)
+        parts = [max(alone.items(), key=lambda item: len(item[1].atoms))] if alone else []
+        if len(others := smooth.atoms & self.outcome.keys() - probabilities) == 1:
+            [x] = others
+            parts += [
+                (0, algebra.substituted(smooth, x, middle)) for middle in self._middles(x)[:2]
+            ]
+        for i, part in parts:
             with contextlib.suppress(ZeroDivisionError):
-                slopes = {
-                    s: self._at_uniform(algebra.derivative(smooth[i], s[i])) for s in simplices
-                }
-                if any(slope.constant != 0 for slope in slopes.values()):
+                slopes = {s: algebra.derivative(part, s[i]) for s in self.simplices}
+                for x in probabilities:
+                    slopes = {
+                        s: algebra.substituted(f, x, self.length**-1) for s, f in slopes.items()
+                    }
+                is_zero = all(slope.constant == 0 for slope in slopes.values())
+                if not is_zero and all(map(self._has_a_value, slopes.values())):
                     yield slopes
 
-    def _at_uniform(self, form: Form) -> Form:
-        algebra = self.algebra
-        for x in form.variables:
-            form = algebra.substituted(form, x, algebra.form(Fraction(1, self.count)))
-        if not form.enclosure.is_finite():
-            raise ZeroDivisionError  # a part without a value would be true, and say nothing
-        return form
+    def _for_slopes(self, term: Form) -> Form:
+        return term
+
+    def _has_a_value(self, form: Form) -> bool:
+        """A part without a value would be true, and say nothing."""
+        algebra, failures = self.algebra, [(form.denominator, ZERO)]
+        for i in sorted(form.atoms):
+            kind, argument, _, _ = algebra.atoms[i]
+            if argument:
+                failures.append((argument.denominator, ZERO))
+                if kind in ("log", "root"):
+                    failures.append((argument, NONPOSITIVE if kind == "log" else NEGATIVE))
+        return all(self._follows(algebra.form(-1), [*self.facts, failure]) for failure in failures)
+
+    def _follows(self, part: Form, facts: list[Fact]) -> bool:
+        with contextlib.suppress(TooLarge, ZeroDivisionError):
+            return self.reduction.prove(self.algebra.reduced(part), facts, self.effort, 3, 100)
+        return False
 
     def _holds(self, part: Form, outcome: int) -> bool:
         def is_own(form: Form) -> bool:
@@ -240,10 +298,7 @@ class Sums:
         facts = [(form, signs) for form, signs in self.facts if signs != ANY_SIGN and is_own(form)]
         stated = sorted(f"{self._text(form)} {sorted(signs)}" for form, signs in facts)
         if (key := f"{self._text(part)} if {stated}") not in self.known:
-            self.known[key] = False
-            with contextlib.suppress(TooLarge, ZeroDivisionError):
-                part = self.algebra.reduced(part)
-                self.known[key] = self.reduction.prove(part, facts, self.effort, 3, 100)
+            self.known[key] = self._follows(part, facts)
         return self.known[key]
 
     def _text(self, form: Form) -> str:
