@@ -742,21 +742,23 @@ def check(left, right, ranges, given=None, **options):
     return check_inequality(left, right, ranges, given=given, **options)
 
 
-def main(names: list[str]) -> int:
-    statements = [(name, lemma(1), "holds") for name, lemma in LEMMAS.items()]
-    statements += [(name, lemma(0.999), "refuted") for name, lemma in LEMMAS.items()]
-    statements += [(name, statement, "refuted") for name, statement in HIDDEN.items()]
+def run(lemmas, hidden, out_of_reach, names):
+    statements = [(name, lemma(1), "holds") for name, lemma in lemmas.items()]
+    statements += [(name, lemma(0.999), "refuted") for name, lemma in lemmas.items()]
+    statements += [(name, statement, "refuted") for name, statement in hidden.items()]
     failed = 0
     for name, statement, truth in statements:
         if name in names or not names:
             start = processor_time()
-            status = check(*statement).status
-            seconds = processor_time() - start
-            bad = status != truth and not (status == "unrefuted" and name in OUT_OF_REACH)
-            failed += bad
-            print(f"{name:24}{truth:9}{status:10}{seconds:5.1f} s", "FAILED" * bad, flush=True)
+            finding = check(*statement)
+            line = f"{name:24}{truth:9}{finding.status:10}{processor_time() - start:5.1f} s"
+            is_open = finding.status == "unrefuted" and name in out_of_reach
+            if finding.status != truth and not is_open:
+                failed += 1
+                line += " FAILED"
+            print(line, finding.note, flush=True)
     return 1 if failed else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(run(LEMMAS, HIDDEN, OUT_OF_REACH, sys.argv[1:]))

@@ -26,6 +26,8 @@ _any, _list, _sum, _zip = (
 def _apply(name: str, number: Any) -> Real:
     if current().in_floats:
         return getattr(math, name)(number)
+    if hasattr(type(number), "log") and not isinstance(number, Real):  # a term of an argument
+        return getattr(number, name)()
     return real(number).apply(name)
 
 

@@ -27,12 +27,6 @@ from exact_ucrl.inequalities.statement import (
 )
 
 
-def read_exactly(function: Callable[..., Any], name: str) -> Callable[..., Any]:
-    """A user's function as one of exact numbers, to be called from a `Statement`'s functions."""
-    reading = Reading(lambda value, name: Real.of(value), literals=True)
-    return lambda *arguments, **keywords: reading.function(function, name)(*arguments, **keywords)
-
-
 class Lemma(Statement):
     """Without `exact`, the functions are not read, and only ever called in floats."""
 
@@ -76,7 +70,7 @@ class Lemma(Statement):
 
     def value(self, side: str, point: Point) -> Any:
         if not self.exact:
-            return InFloats().call(self.call, side, self._in_floats(point))
+            return InFloats().call(self.call, side, self._arguments(point))
         evaluation, function = current(), self.functions[side]
         reading = self._reading_lengths if isinstance(evaluation, Lengths) else self._reading
         evaluation.read = lambda value: Real.of(self._constant(value, f"the constants of {side}"))
@@ -90,7 +84,7 @@ class Lemma(Statement):
             )
         return Real.of(result) if isinstance(result, float) else result
 
-    def _in_floats(self, point: Point, integers: bool = True) -> Point:
+    def _arguments(self, point: Point, integers: bool = True) -> Point:
         """What the user's own functions are given: ints from finite ranges, and else floats."""
 
         def plain(value: Any, one: Range) -> Any:
@@ -98,6 +92,16 @@ class Lemma(Statement):
             return converted(value, nearest if is_finite else Real.approximate, type(value))
 
         return {name: plain(point[name], one) for name, one in self.ranges.items()}
+
+    def in_floats(self, point: Point) -> tuple[float, float] | None:
+        arguments = self._arguments(point)
+
+        def sides() -> tuple[float, float] | None:
+            if not self.call("given", arguments):
+                return None
+            return float(self.call("left", arguments)), float(self.call("right", arguments))
+
+        return InFloats().call(sides)
 
     def may_be_rounding(self, point: Point, watch: Watch) -> bool:
         """A float that was computed from others carries their errors, as the formula would."""
@@ -135,7 +139,7 @@ class Lemma(Statement):
         plain = bool if side == "given" else float
         # numpy takes no integer beyond 64 bits, and then it has nothing to say against the reading.
         for integers in (True, False):
-            arguments = self._in_floats(point, integers)
+            arguments = self._arguments(point, integers)
             try:
                 return InFloats().call(lambda: plain(self.call(side, arguments)))  # noqa: B023
             except Exception as error:

@@ -12,12 +12,12 @@ from random import Random
 from exact_ucrl.formulas.number import NEGATIVE, POSITIVE
 from exact_ucrl.inequalities.proving.clock import Clock
 from exact_ucrl.inequalities.ranges import Interval
-from exact_ucrl.inequalities.real import Real, TooClose
+from exact_ucrl.inequalities.real import ROUNDING, Real, TooClose
 from exact_ucrl.inequalities.statement import Case, Keys, Point, Statement
 
 _OUTSIDE = math.inf
 _MOST_SIMPLIFICATIONS = 3000
-_FIRST_LONGEST, _LONGEST = 2000, 10**7
+_FIRST_LONGEST, _LONGEST = 100, 10**7
 _CHECKED_IN_FLOATS = 50
 
 Walk = Generator[Keys, float, None]
@@ -34,9 +34,13 @@ class Search:
     A point's score is its slack relative to the size of the sides. A constant that is slightly
     wrong often shows only where both sides are tiny or huge, and the slack alone would not lead
     there. Points that start a loop of more than `longest` steps are passed over, until it grows.
+    A search that is `quick` steers by floats, and is exact only where they show a violation.
     """
 
-    def __init__(self, statement: Statement, seed: int, clock: Clock | None = None) -> None:
+    def __init__(
+        self, statement: Statement, seed: int, clock: Clock | None = None, quick: bool = False
+    ) -> None:
+        self.quick = quick
         self.clock, self.longest = clock or Clock(None), _FIRST_LONGEST
         self.steps = self.passed_over = 0
         self.tried: list[Keys] = []
@@ -59,7 +63,7 @@ class Search:
         if not self.steps % 16:
             self.clock.check()
 
-    def grow(self, factor: int = 4) -> None:
+    def grow(self, factor: int = 8) -> None:
         self.longest = min(self.longest * factor, _LONGEST)
 
     def evaluate(self, point: Point) -> float:
@@ -71,6 +75,8 @@ class Search:
             return _OUTSIDE
         except _TooLong:
             self.passed_over += 1
+            if not self.cases and not self.passed_over % 4:  # the loop may be as long everywhere
+                self.grow()
             return _OUTSIDE
         if case is None:
             return _OUTSIDE
@@ -106,11 +112,31 @@ class Search:
             self.explored += 1
             self.last = _OUTSIDE  # if the time is up, the next turn is not spent on this point too
             try:
-                if self.visit([self.next]):
+                if not self._holds_in_floats(self.next) and self.visit([self.next]):
                     return True
             finally:
                 self.next = self.walk.send(self.last)
         return False
+
+    def _holds_in_floats(self, keys: Keys) -> bool:
+        """Scores the point if it does. The first points are exact, so the functions are read."""
+        if not self.quick or self.cases < 3:
+            return False
+        self.clock.check()
+        try:
+            sides = self.statement.in_floats(self.statement.point(keys))
+        except Exception:
+            return False
+        if sides:
+            left, right = sides
+            slack = -abs(right - left) if self.statement.equal else right - left
+            slack, size = slack + float(self.statement.tolerance), abs(left) + abs(right)
+            if not -ROUNDING * max(size, 1) <= slack < math.inf:
+                return False
+            self.cases += 1
+            self.last = _score_in_floats(slack, left, right)
+            self.scored.append((self.last, keys))
+        return True
 
     def in_floats(self) -> Iterator[tuple[Point, str]]:
         """Some of the points, each with how the user's functions differ from their reading."""
@@ -272,3 +298,9 @@ def _relative(slack: Real, left: Real, right: Real) -> float:
     if left.signs() == right.signs() and left.signs() in (POSITIVE, NEGATIVE):
         return (slack / (abs(left) + abs(right) + slack)).approximate()
     return 1.5 + math.atan(slack.log().approximate() / 100) / math.pi
+
+
+def _score_in_floats(slack: float, left: float, right: float) -> float:
+    if slack <= ROUNDING * (abs(left) + abs(right)):
+        return 2.0
+    return _relative(*(Real(Fraction(x)) for x in (slack, left, right)))

@@ -57,7 +57,7 @@ class CheckOfSizes:
     def _check(self, size: Size) -> Check:
         if size not in self.checks:
             statement = self.statement.at_sizes(self._values(size))
-            self.checks[size] = Check(statement, self.cases, self.seed, self.clock)
+            self.checks[size] = Check(statement, self.cases, self.seed, self.clock, quick=True)
         return self.checks[size]
 
     def _cost(self, size: Size) -> float:
@@ -89,9 +89,8 @@ class CheckOfSizes:
         sizes = [size for size in self._growing() if size not in self.proved]
 
         def work(size: Size) -> float:
-            return self._cost(size) * 100 + (
-                self.checks[size].search.steps if size in self.checks else 0
-            )
+            explored = self.checks[size].search.explored if size in self.checks else 0
+            return math.sqrt(self._cost(size)) * (explored + _TURN / 4)
 
         def nearness(size: Size) -> tuple[float, float]:
             scores = self.checks[size].search.scored if size in self.checks else []
@@ -156,9 +155,11 @@ class CheckOfSizes:
                 self._check((0,) * len(self.sizes)).finding(), scope=self.statement.scope
             )
         if self.is_proved or self.proved:
-            for i, check in enumerate(checks):
-                if (i == 0 or self.clock.left > 0) and (objection := check.objection()):
-                    return objection
+            with self.clock.share(1 - WORKING_SHARE):
+                for check in checks:
+                    if objection := check.objection(is_required=check is checks[0]):
+                        return objection
+                    self.clock.check()
         finding = searched or min(checks, key=lambda check: check.search.least).report("unrefuted")
         finding = replace(
             finding,

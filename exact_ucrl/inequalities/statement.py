@@ -152,6 +152,10 @@ class Statement:
         """What must not be negative."""
         return (-abs(right - left) if self.equal else right - left) + self.tolerance
 
+    def in_floats(self, point: Point) -> tuple[float, float] | None:
+        """`sides` in floats, which are quick and prove nothing. It may raise anything."""
+        raise NotImplementedError
+
     def may_be_rounding(self, point: Point, watch: Watch) -> bool:
         """Whether a violation at this point may come from the error of a stored float."""
         return False

@@ -17,7 +17,7 @@ from exact_ucrl.inequalities.findings import (
     Finding,
     Status,
 )
-from exact_ucrl.inequalities.proving.clock import Clock, OutOfTime
+from exact_ucrl.inequalities.proving.clock import Clock
 from exact_ucrl.inequalities.proving.paths import CannotTrace
 from exact_ucrl.inequalities.proving.prover import MANY_REGIONS, Prover, proves_every_length
 from exact_ucrl.inequalities.ranges import Finite
@@ -38,9 +38,11 @@ class Check:
     `reason` says why there is no proof. `counts` has the variables that give the length of a loop.
     """
 
-    def __init__(self, statement: Statement, cases: int, seed: int, clock: Clock) -> None:
+    def __init__(
+        self, statement: Statement, cases: int, seed: int, clock: Clock, quick: bool = False
+    ) -> None:
         self.statement, self.cases, self.clock = statement, cases, clock
-        self.search = Search(statement, seed, clock)
+        self.search = Search(statement, seed, clock, quick)
         self.evidence, self.reason = RANDOM_SEARCH, "floats prove nothing"
         self.is_proved = self.is_inhabited = False
         self.open_tie: Point | None = None
@@ -60,7 +62,7 @@ class Check:
             else:
                 self.look(min(self.cases, _FIRST_LOOK) if search_first else 0, 1 / 8)
                 self.prove(self.cases // 8 if search_first else 0)
-                for turns_left in (4, 3, 2, 1):
+                for turns_left in () if self.is_settled else (4, 3, 2, 1):
                     search.grow()
                     self.look((self.cases - search.explored) // turns_left, 1 / 8)
                 if not self.is_settled and self.statement.exact:
@@ -193,19 +195,17 @@ class Check:
             return Finding("undecided", self.evidence, statement.scope, "none", note=note)
         raise InputError("`given` is false at every point that was tried")
 
-    def objection(self) -> Finding | None:
+    def objection(self, is_required: bool = True) -> Finding | None:
         """Why there can be no verdict, after the user's own functions were called in floats."""
-        checked = 0
-        try:
-            for checked, (point, disagreement) in enumerate(self.search.in_floats(), 1):  # noqa: B007
+        disagreements = []
+        with self.clock.share(1 - WORKING_SHARE):
+            for point, disagreement in self.search.in_floats():
+                disagreements.append(disagreement)
                 if disagreement:
                     return self._undecided(point, disagreement)
-        except OutOfTime:
-            if not checked:
-                note = (
-                    f"the time_limit of {self.clock.limit:g} s left no time to check it in floats"
-                )
-                return Finding("undecided", self.evidence, self.statement.scope, "none", note=note)
+        if is_required and self.search.tried and not disagreements:
+            note = f"the time_limit of {self.clock.limit:g} s left no time to check it in floats"
+            return Finding("undecided", "none", self.statement.scope, "none", note=note)
         return None
 
     def _undecided(self, point: Point, note: str) -> Finding:

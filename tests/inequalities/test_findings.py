@@ -7,7 +7,7 @@ from scipy import stats
 
 from exact_ucrl.claims import sqrt
 from exact_ucrl.claims.lecture import binomial
-from exact_ucrl.inequalities import real
+from exact_ucrl.inequalities.real import real
 from exact_ucrl.inequalities.findings import judge, judge_floats, judge_runs
 
 

@@ -6,7 +6,7 @@ import pytest
 from flint import arb
 
 from exact_ucrl.claims import Simplex, Vector, exp, log, sqrt, variance
-from exact_ucrl.inequalities import real
+from exact_ucrl.inequalities.real import real
 from exact_ucrl.inequalities.proving import boxes, solver
 from exact_ucrl.inequalities.proving.clock import Clock
 from exact_ucrl.inequalities.proving.prover import Prover

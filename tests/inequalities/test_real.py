@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from exact_ucrl import InputError
 from exact_ucrl.claims import exp, log, sqrt
-from exact_ucrl.inequalities import real
+from exact_ucrl.inequalities.real import real
 from exact_ucrl.inequalities.real import TooClose, Undefined
 
 positive = st.fractions(Fraction(1, 1000), 50, max_denominator=1000)
