@@ -1,6 +1,6 @@
 """The lecture's statements (`lecture`), and the machinery that proves or refutes any inequality.
 
-The names here are for writing a lemma or an argument of your own. They load neither numba nor cvxpy.
+The names here are for a lemma or an argument of your own. They load neither numba nor cvxpy.
 """
 
 from exact_ucrl.arguments.kernel import Argument

@@ -49,7 +49,7 @@ class Reading:
         extend: Callable[[Any, Entry], Entry] = lambda function, entry: entry,
     ) -> None:
         self.constant, self.literals, self.extend = constant, literals, extend
-        self.outer_numbers: set[str] = set()  # the globals and free variables that held one
+        self.outer_numbers: dict[str, Any] = {}  # that globals and free variables held
         self.selects = False  # whether `np.where` was reached
         self._holds_numpy = False
         self._admitted: dict[int, tuple[Any, Any]] = {}  # holds each value, so its id stays its own
@@ -155,7 +155,7 @@ class Reading:
     def outer(self, value: Any, name: str) -> Any:
         """Admit the value of a global or a free variable."""
         if isinstance(value, numbers.Real | Number):
-            self.outer_numbers.add(name)
+            self.outer_numbers[name] = value
         return self.admit(value, name)
 
 

@@ -77,11 +77,12 @@ class Lemma(Statement):
         if not callable(function):
             return function if isinstance(function, bool) else self._constant(function, side)
         result = self.call(side, point, reading.function(function, side))
-        for name in sorted(reading.outer_numbers & self.declared.keys() - {"e", "pi"}):
-            raise InputError(
-                f"{name} has a range, but a function reads a {name} from outside, which does not "
-                f"vary: pass {name} to it as an argument"
-            )
+        for name in sorted(reading.outer_numbers.keys() & self.declared.keys() - {"e", "pi"}):
+            if self.declared[name] not in (value := reading.outer_numbers[name], [value]):
+                raise InputError(
+                    f"{name} has a range, but a function reads the {name} = {value} from outside, "
+                    f"which does not vary: pass {name} to it as an argument"
+                )
         return Real.of(result) if isinstance(result, float) else result
 
     def _arguments(self, point: Point, integers: bool = True) -> Point:
