@@ -219,11 +219,13 @@ class Interval:
         def length(x: Fraction) -> tuple[int, Fraction]:
             return len(show(x)), abs(x)
 
+        if key == 0:
+            return iter(())
         # Just past a jump the nearest short number is at the jump, so both ways are tried.
         contexts = (Context(digits, way) for digits in range(1, _DIGITS) for way in _WAYS)
         shorter = (Fraction(x.divide(key.numerator, key.denominator)) for x in contexts)
         points = map(self.clip, (Fraction(0), Fraction(1), *shorter))
-        return (x for x in points if length(x) < length(key))
+        return (x for x in dict.fromkeys(points) if length(x) < length(key))
 
 
 def _inside(end: Real, inward: int) -> Any:

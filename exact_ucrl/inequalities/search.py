@@ -16,7 +16,6 @@ from exact_ucrl.inequalities.real import ROUNDING, Real, TooClose
 from exact_ucrl.inequalities.statement import Case, Keys, Point, Statement
 
 _OUTSIDE = math.inf
-_MOST_SIMPLIFICATIONS = 3000
 _FIRST_LONGEST, _LONGEST = 100, 10**7
 _CHECKED_IN_FLOATS = 50
 
@@ -45,6 +44,7 @@ class Search:
         self.steps = self.passed_over = 0
         self.tried: list[Keys] = []
         self.statement, self.axes, self.random = statement, statement.axes, Random(seed)
+        self.has_many_axes = len(self.axes) > 6  # too many to take their corners in turn
         self.is_finite = statement.size < math.inf
         self.cases = self.explored = 0  # points where `given` was true; steps of the search
         self.rational = True
@@ -169,19 +169,30 @@ class Search:
             self.scored.append((self.last, keys))
 
     def _draw(self) -> Keys:
-        if len(self.axes) > 6 and self.random.random() < 0.3:  # too many corners to take in turn
-            ends = self.random.random()
-            return tuple(
-                axis.corners[-1 if self.random.random() < ends else 0] for axis in self.axes
-            )
+        if self.has_many_axes and self.random.random() < 0.4:
+            return self._sparse()
         keys = tuple(axis.draw(self.random) for axis in self.axes)
         # Bounds are often tight where two variables, or two vectors, agree.
         return self._copied(keys) if self.random.random() < 0.2 else keys
 
+    def _sparse(self) -> Keys:
+        """A random corner, at which each distribution has one outcome or two."""
+        random, keys = self.random, []
+        for one in self.statement.ranges.values():
+            own = [random.choice(axis.corners) for axis in one.axes]
+            for simplex in one.simplices:
+                chosen = random.choices(simplex, k=random.choice([1, 1, 2]))
+                own[simplex.start : simplex.stop] = [Fraction(i in chosen) for i in simplex]
+            keys += own
+        return tuple(keys)
+
     def _walk(self) -> Walk:
         """Corners, then rounds of random points, each followed by a descent."""
         corners = itertools.product(*(axis.corners for axis in self.axes))
-        yield from (keys for keys in itertools.islice(corners, 64))  # a generator takes the scores
+        first = list(itertools.islice(corners, 4 if self.has_many_axes else 64))
+        if self.has_many_axes:
+            first.append(tuple(axis.corners[:2][-1] for axis in self.axes))
+        yield from (keys for keys in first)  # a generator takes the scores
         for number in itertools.count():
             known = len(self.scored)
             for _ in range(60):
@@ -260,20 +271,18 @@ class Search:
 
     def _simplify(self, keys: Keys) -> None:
         """Make a counterexample shorter, one number at a time, while it stays one."""
-        tries = iter(range(_MOST_SIMPLIFICATIONS))
-        while True:
-            simpler = (
-                (*keys[:i], key, *keys[i + 1 :])
-                for i, axis in enumerate(self.axes)
-                for key in axis.simpler(keys[i])
-            )
-            better = (trial for trial, _ in zip(simpler, tries, strict=False) if self._fails(trial))
-            if not (keys := next(better, ())):
-                return
+        before: Keys = ()
+        while keys != before:
+            before = keys
+            for i, axis in enumerate(self.axes):
+                trials = ((*keys[:i], key, *keys[i + 1 :]) for key in axis.simpler(keys[i]))
+                keys = next(filter(self._fails, trials), keys)
 
     def _fails(self, keys: Keys) -> bool:
         # A point without a value takes nothing from the counterexample in hand.
         self.clock.check()
+        if self._holds_in_floats(keys):
+            return False
         with contextlib.suppress(TooClose, _TooLong, ValueError):
             case = self.statement.at(self.statement.point(keys), self._watch)
             return case is not None and self._refutes(case)

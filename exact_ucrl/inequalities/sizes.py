@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.inequalities.findings import PROOF, Finding
+from exact_ucrl.inequalities.findings import PROOF, RANDOM_SEARCH, Finding
 from exact_ucrl.inequalities.proving.clock import Clock
 from exact_ucrl.inequalities.proving.paths import CannotTrace
 from exact_ucrl.inequalities.proving.prover import proves_every_length
@@ -20,6 +20,7 @@ Size = tuple[int, ...]
 
 _TURN = 40
 _MOST_PROOFS = 64
+_ENOUGH_PROOFS = 12  # where the sizes are too many to prove them all
 _MOST_NUMBERS = 5000
 
 
@@ -43,9 +44,12 @@ class CheckOfSizes:
                 self._prove_each()
             return self._finding(searched)
         with self.clock.share(WORKING_SHARE):
-            self._search(self.cases // 20, 1 / 16)
+            with self.clock.share(1 / 16):
+                for size in self._growing(_MOST_NUMBERS // 50):
+                    if not self._is_settled:
+                        self._check(size).look(_TURN // 2, 1)
             self._prove_all()
-            self._search(self.cases // 4, 1 / 8)
+            self._search(self.cases // 2, 1 / 4)
             with self.clock.share(1 / 2):
                 self._prove_each()
             self._search(self.cases, 1)
@@ -73,12 +77,12 @@ class CheckOfSizes:
     def _is_settled(self) -> bool:
         return self.is_proved or self._refuted is not None
 
-    def _growing(self) -> list[Size]:
+    def _growing(self, most: int = _MOST_NUMBERS) -> list[Size]:
         """The first few values of each size, then ever fewer, and the last."""
         places = [*range(6), *(round(6 * 1.4**k) for k in range(20))]
         own = ({min(i, len(values) - 1) for i in places} for values in self.sizes.values())
         sizes = sorted(itertools.product(*own), key=lambda size: (self._cost(size), size))
-        return [sizes[0], *(size for size in sizes[1:] if self._cost(size) <= _MOST_NUMBERS)]
+        return [sizes[0], *(size for size in sizes[1:] if self._cost(size) <= most)]
 
     def _search(self, cases: int, share: float) -> None:
         """Until this many points have been tried in all.
@@ -121,7 +125,8 @@ class CheckOfSizes:
     def _prove_each(self) -> None:
         """A size is tried once all smaller ones are proved."""
         waiting, count = {(0,) * len(self.sizes)}, math.prod(map(len, self.sizes.values()))
-        while waiting and not self._is_settled and len(self.proved) < _MOST_PROOFS:
+        most = count if count <= _MOST_PROOFS else _ENOUGH_PROOFS
+        while waiting and not self._is_settled and len(self.proved) < most:
             waiting.remove(size := min(waiting, key=lambda size: (self._cost(size), size)))
             check = self._check(size)
             with self.clock.share(1 / 2 if count == 1 else 1 / 8):
@@ -174,6 +179,7 @@ class CheckOfSizes:
         proved = f"proved up to {'; and up to '.join(texts)}" if largest else "no size is proved"
         return replace(
             finding,
+            evidence=RANDOM_SEARCH,
             note="; ".join(filter(None, [proved, self.reason or finding.note])),
             proved_up_to=self._values(largest[-1]) if largest else {},
         )

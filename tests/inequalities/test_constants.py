@@ -92,15 +92,25 @@ def test_a_stored_float_is_printed_as_it_was_read(left, floats):
         ("2 ** 0.5 * x", "math.sqrt(2) * x", "holds"),
         ("x ** (1 / 3) * 0.000001", "x ** (1 / 4) / 10**6", "holds"),
         ("0.999 * 4 / 3 * x", "1.3 * x", "refuted"),
-        ("(1+1e-20) * x", "x", "unrefuted"),
-        ("x", "(1 / 3 + 1e-20) * 3 * x - x / 10**30", "unrefuted"),
-        ("(1 + 1e-20) * x", "(1 - 1e-20) * x", "unrefuted"),
-        ("(1 + 1e-20) * x - (1 - 1e-20) * x", "0", "unrefuted"),
+        ("x * (1 + 1 / (H := 5))", "1.2 * x", "holds"),
+        ("sum(x / 3**k for k in range(50))", "1.5 * x", "holds"),
     ],
 )
-def test_without_its_source_a_lemma_is_provable_but_a_lost_term_proves_nothing(left, right, status):
+def test_without_its_source_a_lemma_is_still_decided(left, right, status):
     sides = (typed(f"lambda x: {side}") for side in (left, right))
     assert check_inequality(*sides, UNIT, cases=50).status == status
+
+
+def test_without_its_source_a_folded_constant_is_printed_as_python_holds_it():
+    finding = check_inequality(typed("lambda x: (1 + 1e-20) * x"), lambda x: x, UNIT)
+    assert "the constants of left = 1" in str(finding)
+
+
+def test_a_text_that_was_edited_since_is_not_read(tmp_path):
+    (path := tmp_path / "lemma.py").write_text("left = lambda x: x + 1e-30")
+    left = runpy.run_path(str(path))["left"]
+    path.write_text("left = lambda x: x - 1e-30")
+    assert check_inequality(left, 1, UNIT).status == "refuted"
 
 
 def test_a_command_line_is_a_source():

@@ -14,7 +14,7 @@ import pytest
 from scipy import special
 
 from exact_ucrl import InputError, check_inequality
-from exact_ucrl.claims import Vector, log
+from exact_ucrl.claims import Simplex, Vector, log
 
 UNIT = {"x": (0, 1)}
 THIRD = 1 / 3
@@ -108,13 +108,17 @@ def test_a_false_statement_is_refuted(left, right, ranges):
             lambda n: 2 * n**0.5,
             {"n": range(1, 9)},
         ),
-        (10**20, lambda n: np.square(10**10) * np.divide(1, 3) * 3, {"n": 1}),
         (lambda n: Fraction(1, n) + divmod(n, 3)[1], lambda n: 1 << n, {"n": range(1, 9)}),
         (lambda x: np.arange(0, 1, 0.1).sum() * np.round(x), 4.5, UNIT),
         (lambda x: (x / 2).is_integer() + math.isnan(x), lambda x: 1 - x, UNIT),
-        (lambda v: 1 * np.all(x > 1 for x in v), 0, {"v": Vector(2, 0, 1)}),
+        (lambda p: -np.where(p > 0, p * np.log(p), 0), lambda: 1 / math.e, {"p": (0, 1)}),
+        (lambda p: np.where(np.array(p) > 0, p * np.log(p), 0).sum(), 0, {"p": Simplex(2)}),
+        (lambda p: np.ones_like(p) / 3 @ p, lambda: 1 / 3, {"p": Simplex(3)}),
+        (lambda x, y: np.hypot(x, y), lambda x, y: x + y, {**UNIT, "y": (0, 1)}),
+        (lambda x: (x > 0.2) + (x > 0.7), lambda x: 5 * x, UNIT),
+        (lambda v: np.sum(v * ~(np.array(v) > 1)), 2, {"v": Vector(2, 0, 5)}),
+        (lambda n: np.sqrt(n * n), lambda n: n, {"n": range(10**12)}),
         (lambda n: n % 2, 1, {"n": range(10**6)}),
-        (lambda n: 0 * n, lambda n: np.prod([2] * 63), {"n": 1}),
         (lambda n: log(n * n), lambda n: 2 * log(n), {"n": range(1, 3000)}),
         (lambda x: CUBE_ROOT * x, lambda x: 1.26 * x, UNIT),
         (lambda x: ROOT_2**2, lambda x: x * x, {"x": (ROOT_2, 2)}),
@@ -180,7 +184,10 @@ def swallows_the_refusal(x):
         lambda x: x * math.sin(1),
         lambda x: int(math.ldexp(1, -x)),
         lambda x: 1 * (math.sin(1) < 1),
-        lambda x: [x].count(x) / [x, x].count(x),
+        lambda x: 1 * np.all(y > 1 for y in [x]),
+        lambda x: np.sum([x], dtype=np.int8),
+        lambda x: np.nan_to_num(x, posinf=0),
+        lambda x: x * ~(np.abs(x) > 1),
         swallows_the_refusal,
         stores,
         lambda x: 10 * isinstance(x, int),

@@ -7,8 +7,8 @@ from scipy import stats
 
 from exact_ucrl.claims import sqrt
 from exact_ucrl.claims.lecture import binomial
-from exact_ucrl.inequalities.real import real
 from exact_ucrl.inequalities.findings import judge, judge_floats, judge_runs
+from exact_ucrl.inequalities.real import real
 
 
 @pytest.mark.parametrize("decide", [judge, judge_floats])

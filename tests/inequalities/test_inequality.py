@@ -5,7 +5,16 @@ import pytest
 
 from exact_ucrl import InputError, check_inequality
 from exact_ucrl.claims import Sequences, Simplex, Vector, exp, kl, log, sqrt, variance
-from verification import lemmas_as_typed as typed
+from exact_ucrl.inequalities.lemma import Lemma
+from exact_ucrl.inequalities.search import Search
+from tests.inequalities.lemmas import as_typed as typed
+
+
+def searched(*statement, seed=0):
+    """The counterexample that the search finds with no help from the prover."""
+    search = Search(lemma := Lemma(*statement), seed)
+    assert search.explore(10_000)
+    return lemma.reported(search.counterexample.point)
 
 
 def test_a_small_range_is_checked_at_every_point():
@@ -18,9 +27,9 @@ def test_a_small_range_is_checked_at_every_point():
 
 
 def test_a_search_is_never_called_a_proof_and_repeats_with_its_seed():
-    sides = (lambda x: log(1 + x), lambda x: 2 * x * x + 1, {"x": (-0.9, 3)})
+    sides = (lambda x: math.log(1 + x), lambda x: 2 * x * x + 1, {"x": (-0.9, 3)})
     first, again, other = (
-        check_inequality(*sides, cases=100, seed=seed, time_limit=0) for seed in (0, 0, 1)
+        check_inequality(*sides, cases=100, seed=seed, exact=False) for seed in (0, 0, 1)
     )
     assert (first.status, first.evidence, bool(first)) == ("unrefuted", "random search", False)
     assert first == again != other
@@ -45,15 +54,14 @@ def test_a_counterexample_among_sequences_is_short():
 
 
 def test_sequences_are_all_there():
-    seen = []
-    check_inequality(lambda m: seen.append(tuple(map(int, m))) or 0, 0, {"m": Sequences([4, 5], 2)})
+    lemma = Lemma(0, 0, {"m": Sequences([4, 5], 2)})
+    seen = [lemma.point([key])["m"] for key in range(lemma.size)]
     assert seen == [(4,), (5,), (4, 4), (4, 5), (5, 4), (5, 5)]
 
 
 def test_the_search_closes_in_on_a_narrow_violation():
-    finding = check_inequality(1e-8, lambda x: (x - 3.14159) ** 2, {"x": (0, 100)}, time_limit=0)
-    assert finding.where["x"] == pytest.approx(3.14159, abs=1e-4)
-    assert finding.status == "refuted"
+    where = searched(1e-8, lambda x: (x - 3.14159) ** 2, {"x": (0, 100)})
+    assert where["x"] == pytest.approx(3.14159, abs=1e-4)
 
 
 def test_a_violation_far_below_rounding_is_found():
@@ -88,18 +96,14 @@ def test_a_point_at_which_a_comparison_is_open_is_no_pass():
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("time_limit", [0, 600])
-def test_a_violation_along_the_edge_of_given_is_found(seed, time_limit):
-    finding = check_inequality(
+def test_a_violation_along_the_edge_of_given_is_found(seed):
+    x, a, b = searched(
         lambda x: x,
         lambda a, b: 1.95 * b + a**2,
         {"x": (0, 2000), "a": (0, 20), "b": (0, 5)},
-        given=lambda x, a, b: x <= a * sqrt(x) + b,
+        lambda x, a, b: x <= a * sqrt(x) + b,
         seed=seed,
-        time_limit=time_limit,
-    )
-    x, a, b = finding.where.values()
-    assert finding.status == "refuted"
+    ).values()
     assert 1.95 * b + a * a < x <= a * math.sqrt(x) + b + 1e-9
 
 
@@ -123,13 +127,12 @@ def test_a_given_that_only_irrational_points_meet_is_not_refused():
 
 
 def test_a_violation_on_a_narrow_ridge_far_out_is_found():
-    finding = check_inequality(
+    where = searched(
         lambda p, n: p * (1 - p) ** n,
         lambda n: 0.999 / (math.e * n),
         {"p": (0, 1), "n": (1, math.inf)},
-        time_limit=0,
     )
-    assert finding.where["p"] * finding.where["n"] == pytest.approx(1, abs=0.05)
+    assert where["p"] * where["n"] == pytest.approx(1, abs=0.05)
 
 
 @pytest.mark.parametrize("name", ["needle", "beyond-floats", "log-vs-tiny"])
@@ -205,7 +208,7 @@ def test_given_excludes_points():
         (lambda x: max(2 * x), {"x": Vector(2, 0, 9)}, {}, "np.array"),
         (lambda x: max(x[:1] + x[1:]), {"x": Vector(2, 0, 4)}, {"exact": False}, "np.array"),
         (lambda x: variance(x, x), {"x": Vector(2, 0, 1)}, {}, "do not add up to 1"),
-        (lambda x: math.lgamma(x), {"x": (1, 2)}, {}, "in lgamma"),
+        (lambda x: math.lgamma(x), {"x": (1, 2)}, {}, "math.lgamma"),
         (0, {"x": Vector(0, 0, 1)}, {}, "the length of x is 0"),
         (
             0,

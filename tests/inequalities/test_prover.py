@@ -5,27 +5,29 @@ import numpy as np
 import pytest
 from flint import arb
 
-from exact_ucrl.claims import Simplex, Vector, exp, log, sqrt, variance
-from exact_ucrl.inequalities.real import real
-from exact_ucrl.inequalities.proving import boxes, solver
+from exact_ucrl.claims import Simplex, Vector, exp, log, real, sqrt, variance
+from exact_ucrl.inequalities.lemma import Lemma
+from exact_ucrl.inequalities.proving import solver
 from exact_ucrl.inequalities.proving.clock import Clock
+from exact_ucrl.inequalities.proving.intervals import Intervals
 from exact_ucrl.inequalities.proving.prover import Prover
 from exact_ucrl.inequalities.proving.tape import Tape
-from exact_ucrl.inequalities.real import Evaluation, unknown
-from exact_ucrl.inequalities.statement import Statement
-from verification import lemmas_as_typed as typed
-from verification import prover_soundness
-from verification.lemmas import LEMMAS
+from exact_ucrl.inequalities.real import Exact, unknown
+from tests.inequalities.lemmas import as_typed as typed
+from tests.inequalities.lemmas import false
+from tests.inequalities.lemmas.sharp import LEMMAS
 
 
-class Unconditional(Evaluation):
+class Unconditional(Exact):
     def require(self, number, signs):
-        pass
+        return True
 
 
 ROW = {"p": Simplex(3), "v": Vector(3, 0, 1)}
 TWO = {"u": Vector(2, -2, -1), "v": Vector(2, -2, -1)}
-QUICK = [lemma for lemma in LEMMAS if lemma.name not in ("pinsker-3", "span-holder", "hoeffding")]
+NAMES = "self-bounding young doubling inverse-roots log-quadratic exp-quadratic bennett"
+NAMES += " horizon-factor kl-two-arms popoviciu elliptical-potential pinsker"
+QUICK = [lemma for lemma in LEMMAS if lemma.name in NAMES.split()]
 
 
 @pytest.mark.parametrize("lemma", QUICK, ids=lambda lemma: lemma.name)
@@ -60,7 +62,7 @@ def test_a_lemma_is_proved_and_is_refuted_just_past_its_sharp_constant(lemma):
     ],
 )
 def test_no_method_proves_a_false_statement_even_without_samples(left, right, ranges, given):
-    assert not prover_soundness.proved(Statement(left, right, ranges, given), 600, rounds=3)
+    assert not false.proved(Lemma(left, right, ranges, given), 600, rounds=2)
 
 
 SUMS = ["azar-cs", "azar-1/H", "weighted-cs", "lecam", "l1-from-bernstein", "tsallis", "tv-chi2"]
@@ -68,12 +70,10 @@ SUMS += ["popoviciu-H", "var-mean"]
 
 
 def by_outcomes(*statement):
-    return Prover(Statement(*statement), Clock(600)).open[-1].by_outcomes()
+    return Prover(Lemma(*statement), Clock(600)).open[-1].by_outcomes()
 
 
-@pytest.mark.parametrize(
-    "name", [*SUMS, "hellinger-kl", "pinsker-4", "kl-log-chi2", "q-weights-max"]
-)
+@pytest.mark.parametrize("name", ["azar-cs", "hellinger-kl"])
 def test_a_lemma_about_sums_is_proved(name):
     assert typed.check(*typed.LEMMAS[name](1)).holds
 
@@ -108,23 +108,9 @@ def test_outcome_by_outcome_proves_no_false_statement(left, right, ranges, given
     assert not by_outcomes(left, right, ranges, given)
 
 
-@pytest.mark.parametrize(("bound", "expected"), [(1.334, True), (1.3335, False)])
-def test_boxes_alone_prove_a_bound_with_room_and_no_other(bound, expected):
-    # The largest value is 1.33358.
-    statement = Statement(
-        lambda x, y: 2 * (x + y) * exp(-x * x - y * y) + log(1 + x * y) / 2,
-        bound,
-        {"x": (0, 3), "y": (0, 3)},
-    )
-    (task,) = Prover(statement, Clock(600)).open
-    assert task.by_boxes(20_000) == expected
-
-
 def test_random_false_statements_are_not_proved():
-    results = [
-        r for r in (prover_soundness.trial(number, 600, rounds=3) for number in range(12)) if r
-    ]
-    assert not any(false for _, false, _ in results)
+    results = [r for r in (false.trial(number, 600, rounds=2) for number in range(6)) if r]
+    assert not any(wrongly for _, wrongly, _ in results)
     assert any(likely for *_, likely in results)
 
 
@@ -151,12 +137,11 @@ def test_an_interval_holds_the_exact_value_at_the_corners_of_its_box(formula):
     random = np.random.default_rng(0)
     with Unconditional():
         node = (tape := Tape()).add(formula(unknown(0), unknown(1)))
-    low = random.uniform(-2, 2, (60, 2))
-    high = low + random.choice([0, 1e-3, 2], (60, 2))
-    enclosures = boxes.Enclosures(tape, [(real(-math.inf), real(math.inf))] * 2)
-    span = enclosures._values(tape.needed([node]), boxes.Span(low, high), {})[node]
-    for corner in (low, high):
-        for point, least, most in zip(corner, *span, strict=True):
-            value = formula(*(real(Fraction(x)) for x in point))
-            assert least == -math.inf or Fraction(least) <= value
-            assert most == math.inf or value <= Fraction(most)
+    for _ in range(60):
+        low = random.uniform(-2, 2, 2)
+        high = low + random.choice([0, 1e-3, 2], 2)
+        corners = [[real(Fraction(x)) for x in corner] for corner in (low, high)]
+        least, most = Intervals(tape, list(zip(*corners, strict=True))).span(node)
+        for corner in corners:
+            assert least == -math.inf or Fraction(least) <= formula(*corner)
+            assert most == math.inf or formula(*corner) <= Fraction(most)

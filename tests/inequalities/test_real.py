@@ -2,15 +2,12 @@ import math
 from fractions import Fraction
 
 import mpmath
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exact_ucrl import InputError
 from exact_ucrl.claims import exp, log, sqrt
-from exact_ucrl.inequalities.real import real
-from exact_ucrl.inequalities.real import TooClose, Undefined
+from exact_ucrl.inequalities.real import TooClose, Undefined, real
 
 positive = st.fractions(Fraction(1, 1000), 50, max_denominator=1000)
 
@@ -37,7 +34,7 @@ def test_floor_and_ceiling_of_an_interval_are_exact(square, sign, floor):
     assert (math.floor(sign * sqrt(square)), math.ceil(sign * sqrt(square))) == (floor, floor + 1)
 
 
-@pytest.mark.parametrize("ask", [lambda x: x <= 2, math.floor, lambda x: 1 / (x - 2)])
+@pytest.mark.parametrize("ask", [lambda x: x <= 2, int, lambda x: 1 / (x - 2)])
 def test_overlapping_intervals_are_never_ordered(ask):
     with pytest.raises(TooClose):
         ask(sqrt(2) * sqrt(2))
@@ -54,12 +51,6 @@ def test_a_computed_float_is_not_taken_for_exact():
 def test_a_formula_without_a_value_raises(formula):
     with pytest.raises(Undefined):
         formula()
-
-
-def test_numpy_functions_stay_exact_and_math_functions_are_refused():
-    assert np.sqrt(real(4)) + np.log(real(1)) == 2
-    with pytest.raises(InputError, match="exact=False"):
-        math.sqrt(real(2))
 
 
 def test_a_huge_power_becomes_an_interval():
