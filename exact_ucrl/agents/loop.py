@@ -284,8 +284,8 @@ def _users_frames(frame: FrameType | None) -> Iterator[FrameType]:
 def _as_array(table: Any, states: int) -> np.ndarray:
     """An array, or a dictionary from states to rows, of which a defaultdict may lack some."""
     if isinstance(table, Mapping):
-        default = getattr(table, "default_factory", None)
-        if not table.keys() <= set(range(states)) or (default is None and len(table) < states):
+        default: Any = getattr(table, "default_factory", None)
+        if not table.keys() <= set(range(states)) or (len(table) < states and not default):
             raise TypeError("its keys are not the states; write an expression that makes an array")
         table = [table[state] if state in table else default() for state in range(states)]
     array = np.asarray(table)

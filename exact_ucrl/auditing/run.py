@@ -123,7 +123,9 @@ def audit(
         if target not in ("step", "agent") or command is not None:
             raise InputError("loop, q and values are for an agent that is a Python function")
         function, target = NamedLoop(function, q, values), "agent"
-    if time_limit is not None and not (isinstance(time_limit, Real) and float(time_limit) > 0):
+    if time_limit is not None and not (
+        isinstance(time_limit, int | float | Real) and float(time_limit) > 0
+    ):
         raise InputError(f"time_limit is {time_limit!r}, not a positive number of seconds or None")
     agent = target == "agent"
     if accept is None:

@@ -119,7 +119,7 @@ def audit(
     from exact_ucrl.auditing import run
     from exact_ucrl.auditing.functions import timing
     from exact_ucrl.auditing.functions.export import export_audit_cases
-    from exact_ucrl.auditing.process.subject import Command, split_command, subject_files
+    from exact_ucrl.auditing.process.subject import command_files
     from exact_ucrl.auditing.report import print_report, print_timings, report_document
     from exact_ucrl.auditing.results import Interrupted
     from exact_ucrl.core.files import check_outputs, whole_file
@@ -143,9 +143,8 @@ def audit(
         raise InputError(
             "an agent's audit depends on what it does, so there are no cases to export"
         )
-    inputs: list[str | None] = [*subject_files(set_), *(model or ())]
-    if function or command:
-        inputs += subject_files(function or Command(split_command(command or "")))
+    # Python source and an existing script are never overwritten, whoever imports them.
+    inputs = [*(model or ()), *command_files(command or "")]
     check_outputs({"--export": export, "--script": script}, inputs)
     if script is not None and script.exists():
         raise InputError(f"--script would overwrite {script}; choose a new name")

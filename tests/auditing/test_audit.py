@@ -64,7 +64,7 @@ def test_float32_is_suggested_only_where_it_explains_everything(audit_of, no_shr
     assert audit_of("plain", steps.in_float32, precision="float32").passed
     report = audit_of("drift", steps.loses_mass_at_a_float32_breakpoint)
     assert not report.float32_explains
-    assert not report.failures[0].rounding and report.failures[-1].rounding
+    assert not any(failure.rounding for failure in report.failures)
 
 
 def test_a_tolerance_admits_a_solver_but_no_real_error(audit_of, no_shrinking):

@@ -9,7 +9,7 @@ import pytest
 
 import exact_ucrl as eu
 from exact_ucrl.auditing.coverage.crossing import Crossing, FewSuccesses
-from exact_ucrl.auditing.coverage.radius import _uniform_miss, _wide_miss
+from exact_ucrl.auditing.coverage.radius import _wide_miss
 from verification.zoo import batches, iterations, planners, steps
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -248,10 +248,11 @@ def test_a_radius_that_is_too_small_for_many_states_is_invalid(radius, states, n
 
 
 def test_the_bound_for_a_wide_row_is_below_its_exact_miss():
-    for radius in (0.1, 0.2, 0.35):
-        bound, _, _ = _wide_miss(30, np.array([120]), np.array([radius]))
-        assert 0 < bound < _uniform_miss(30, 4, radius)
-    assert _wide_miss(30, np.array([120]), np.array([0.385]))[0] == 0  # the mean is 0.384
+    outcomes = np.array(list(product(range(4), repeat=7)))
+    distances = np.abs((outcomes[..., None] == np.arange(4)).mean(axis=1) - 1 / 4).sum(axis=1)
+    for radius in (0.1, 0.3, distances.mean() - 1e-6):
+        assert 0 < _wide_miss(4, np.array([7]), np.array([radius]))[0] < (distances > radius).mean()
+    assert _wide_miss(4, np.array([7]), np.array([distances.mean()]))[0] == 0
 
 
 def test_a_crossing_and_its_samples_agree_with_all_paths():
@@ -277,11 +278,3 @@ def test_few_successes_are_sampled_from_their_own_law():
     drawn = np.array([next(samples) for _ in range(3000)])
     assert event.probability == pytest.approx(5 / 16) and drawn.sum(axis=1).max() == 1
     assert drawn.mean(axis=0) == pytest.approx([1 / 5] * 4, abs=0.03)
-
-
-def test_the_miss_of_a_uniform_row_agrees_with_all_outcomes():
-    outcomes = np.array(list(product(range(4), repeat=8)))
-    counts = (outcomes[..., None] == np.arange(4)).sum(axis=1)
-    for radius in (0.2, 0.5, 1.1):
-        outside = np.abs(counts / 8 - 1 / 4).sum(axis=1) > radius
-        assert _uniform_miss(4, 2, radius) == pytest.approx(outside.mean(), rel=1e-9)

@@ -130,32 +130,21 @@ class _Audit:
 
     def _groups(self) -> list[list[Sighting]]:
         """The sightings of each failure to report, the gravest first. Its first stands for it."""
-        firsts = [(group[0].finding, group) for group in self.sightings.values()]
-        gross = [(finding, group) for finding, group in firsts if not finding.rounding]
 
-        def rank(finding: Finding) -> int:
-            return (*SEVERITY, None).index(self._counted(finding))
+        def gravity(group: list[Sighting]) -> tuple[int, bool, bool, int]:
+            finding = group[0].finding
+            rank = (*SEVERITY, None).index(self._counted(finding))
+            return rank, finding.rounding, finding.direction != self.task.unsafe, -len(group)
 
-        def overshadowed(finding: Finding, other: Finding) -> bool:
-            alike = finding.check == other.check and finding.direction in (other.direction, None)
-            return alike and rank(other) <= rank(finding)
-
-        # A real mistake also makes tiny errors on tiny inputs, and rounding goes every way at once:
-        # small errors like a large one are not shown, and the rest are one failure.
-        small = [
-            (finding, group)
-            for finding, group in firsts
-            if finding.rounding and not any(overshadowed(finding, other) for other, _ in gross)
-        ]
-        unsafe = self.task.unsafe
-        if small:
-            small.sort(key=lambda x: (rank(x[0]), x[0].direction != unsafe, -len(x[1])))
-            gross.append((small[0][0], [sighting for _, group in small for sighting in group]))
-        gross.sort(key=lambda x: (x[0].rounding, rank(x[0]), x[0].direction != unsafe, -len(x[1])))
-        # Beside a witness, the calls where the same shortfall has none or does no harm add nothing.
-        shown: dict[tuple[str, str | None, bool], list[Sighting]] = {}
-        for finding, group in gross:
-            shown.setdefault((finding.check, finding.direction, finding.rounding), []).extend(group)
+        shown: dict[object, list[Sighting]] = {}
+        for group in sorted(self.sightings.values(), key=gravity):
+            finding = group[0].finding
+            if not finding.rounding:
+                shown.setdefault((finding.check, finding.direction), []).extend(group)
+            elif not shown or "rounding" in shown:
+                # Rounding goes every way at once, so it is one failure. A real mistake also makes
+                # tiny errors on tiny inputs, so beside a graver failure it is none.
+                shown.setdefault("rounding", []).extend(group)
         return list(shown.values())
 
     def _cover(self) -> None:

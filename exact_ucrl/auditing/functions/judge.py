@@ -71,8 +71,6 @@ def _judge_answer(task: Task, call: Call, expected: Expected, reply: Reply) -> F
     for name, part in parts.items():
         if not task.is_number(part):
             return Finding("nan", f"the {name} is not finite", None, right, part.tolist())
-    if parts.keys() == {"policy"}:
-        return _judge_policy_by_its_value(task, call, expected, parts)
     found = [
         judge_part(task, call, expected, parts)
         for name, judge_part in _JUDGES.items()
@@ -159,31 +157,26 @@ def _infeasible(
     return Finding("feasibility", message, direction, right, value.tolist(), verdict, place=place)
 
 
-def _judge_policy_by_its_value(
-    task: Task, call: Call, expected: Expected, parts: Parts
-) -> Finding | None:
-    allowed = replace(expected, width=expected.width + task.policy_error(call, expected))
-    finding = _judge_values(task, call, allowed, {"value": task.values(call, parts)})
-    return finding and replace(finding, message=f"under its policy, {finding.message}")
-
-
 def _judge_policy(task: Task, call: Call, expected: Expected, parts: Parts) -> Finding | None:
-    chosen = parts["policy"].astype(int)
+    """A policy must be greedy in the q beside it. With no q, it is judged by its value."""
+    policy = parts["policy"].astype(int)
     if "q" in parts:
-        expected = replace(expected, q=parts["q"])
-    elif task.misses(call, expected, parts["value"]).any():
+        q = parts["q"]
+        loss = q.max(-1) - np.take_along_axis(q, policy[..., None], axis=-1)[..., 0]
+        # Two actions' values may each be off by the tolerance, in opposite directions.
+        excess = loss - 2 * _allowed_in_q(task, call, expected).min(-1)
+        place = np.unravel_index(excess.argmax(), loss.shape)
+        message = f"{entry('policy', place)} is not greedy in its own q: it loses {loss[place]:.3g}"
+        best = q.argmax(-1).tolist()
+        wrong = Finding("policy", message, None, best, policy.tolist(), place=place)
+        return wrong if excess[place] > 0 else None
+    if "value" in parts and task.misses(call, expected, parts["value"]).any():
         return None  # it is greedy in a Q that is not ours, and is not shown
-    loss = task.policy_loss(call, expected, chosen)
-    # Two actions' values may each be off by the tolerance, in opposite directions.
-    allowed = 2 * (task.covered(task.allowed_error(call, expected.value), loss) + expected.width)
-    if (loss <= allowed).all():
-        return None
-    place = np.unravel_index((loss - allowed).argmax(), loss.shape)
-    name = entry("policy", place) if place else "the policy"
-    best = None if expected.q is None else expected.q.argmax(-1).tolist()
-    what = "greedy in its own q" if "q" in parts else "optimal"
-    message = f"{name} is not {what}: it loses {loss[place]:.3g}"
-    return Finding("policy", message, None, best, chosen.tolist(), place=place)
+    allowed = replace(expected, width=expected.width + task.policy_error(call, expected))
+    finding = _judge_values(task, call, allowed, {"value": task.policy_values(call, policy)})
+    if finding and "value" in parts:  # the policy does not attain the values beside it
+        finding = replace(finding, check="policy", direction=None, verdict="invalid")
+    return finding and replace(finding, message=f"under its policy, {finding.message}")
 
 
 _JUDGES = {

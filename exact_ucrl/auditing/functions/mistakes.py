@@ -16,7 +16,7 @@ SAMPLE = 30  # of the wrong answers, and as many of the right ones
 OBSERVED = "mass is kept on the observed successors"
 STEPS_TO_GO = "the answer is indexed by the steps to go, H − h; reverse its first axis"
 
-Backup = Callable[[Call, np.ndarray, int], np.ndarray]  # of the next values and the steps left
+Backup = Callable[[Call, np.ndarray, int], np.ndarray]  # q, from the next values and H − h
 
 
 def diagnose(task: Task, answered: list[Answered]) -> tuple[str, ...]:
@@ -105,7 +105,7 @@ def l1_formulas(sign: int) -> Iterator[tuple[str, Backup]]:
         return 1 - call["estimate"][..., (sign * values).argmax()]
 
     def backup(bonus: Any, call: Call, values: np.ndarray, left: int) -> np.ndarray:
-        return call["estimate"] @ values + sign * bonus(call, values)
+        return call.get("rewards", 0) + call["estimate"] @ values + sign * bonus(call, values)
 
     formulas: dict[str, Callable[[Call, np.ndarray], np.ndarray]] = {
         "the simplex is ignored: this is p̂·v ± (β/2)·span(v), as if masses could be negative": (

@@ -60,9 +60,7 @@ def _candidates(task: Task, calls: Calls) -> Iterator[Calls]:
         groups.insert(0, list(range(len(calls))))
     for group in groups:
         for change in _changes(task, calls[group[-1]]):
-            changed = tuple(change(c) if i in group else c for i, c in enumerate(calls))
-            yield changed
-            yield from ((*changed[:-1], last) for last in task.snapped(calls[-1], changed[-1]))
+            yield tuple(change(c) if i in group else c for i, c in enumerate(calls))
 
 
 def spans(length: int, whole: bool = True) -> Iterator[range]:

@@ -167,12 +167,6 @@ class Task(ABC):
         """A member of the set whose value the answer misses."""
         return None
 
-    def policy_loss(self, call: Call, expected: Expected, policy: np.ndarray) -> np.ndarray:
-        """What each choice of the policy gives up."""
-        assert expected.q is not None
-        chosen = np.take_along_axis(expected.q, policy[..., None], axis=-1)[..., 0]
-        return expected.q.max(-1) - chosen
-
     def policy_values(self, call: Call, policy: np.ndarray) -> np.ndarray:
         """What the formula gives if the policy chooses the actions."""
         raise NotImplementedError
@@ -203,10 +197,6 @@ class Task(ABC):
 
     def smaller(self, call: Call) -> Iterator[Change]:
         """Ways to drop states, rows or actions from a call, and to round its probabilities."""
-        return iter(())
-
-    def snapped(self, old: Call, new: Call) -> Iterator[Call]:
-        """Variants of a call that was just shrunk, which may keep a delicate fault alive."""
         return iter(())
 
     def convention(self, answers: list[np.ndarray]) -> str | None:

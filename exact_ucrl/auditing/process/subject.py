@@ -1,6 +1,5 @@
 """The audited code: a function, its name in a file or a module, or a program."""
 
-import importlib.machinery
 import os
 import shlex
 import shutil
@@ -78,20 +77,10 @@ def subject_name(subject: Subject) -> str:
     return getattr(subject, "__qualname__", type(subject).__name__)
 
 
-def subject_files(subject: str | Command) -> list[str | None]:
-    """The files that a name or a command stands for, found without running any of them."""
-    if isinstance(subject, Command):
-        values = [word.partition("=")[2] for word in subject.words]
-        return [*map(shutil.which, subject.words[:1]), *subject.words, *values]
-    place = subject.rpartition(":")[0]
-    if place.endswith(".py"):
-        return [place]
-    files, folders = [], [os.getcwd(), *sys.path]
-    for name in place.split("."):
-        if spec := importlib.machinery.PathFinder.find_spec(name, folders):
-            files.append(spec.origin)
-        folders = [os.path.join(folder, name) for folder in folders]
-    return files
+def command_files(command: str) -> list[str | None]:
+    """The files that a command may name: its program, its words, and the values of its options."""
+    words = split_command(command)
+    return [*map(shutil.which, words[:1]), *words, *(word.partition("=")[2] for word in words)]
 
 
 def packed(source: Source | NamedLoop, checked: bool) -> user_code.Parcel:

@@ -90,7 +90,7 @@ class Worker:
         server: type = FunctionServer,
         time_limit: float | None = None,
     ) -> None:
-        if not (isinstance(timeout, Real) and 0 < float(timeout) <= LONGEST_TIMEOUT):
+        if not (isinstance(timeout, int | float | Real) and 0 < float(timeout) <= LONGEST_TIMEOUT):
             raise InputError(f"timeout is {timeout}, not in (0, {LONGEST_TIMEOUT}] seconds")
         self.deadline = math.inf if time_limit is None else time.monotonic() + time_limit
         self.subject = subject

@@ -5,7 +5,7 @@ import sys
 import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -53,7 +53,7 @@ def make_cases(
     check_skipped(skip, [*task.families, "models"])
     cases = list(_usual_cases(task, seed))
     for model in map(_dense, models):
-        cases += _cases(task, seed, "models", lambda task, rng, m=model: task.on_model(rng, m), 1)
+        cases += _cases(task, seed, "models", partial(type(task).on_model, model=model), 1)
     widest = min(task.confidence.widest, sys.float_info.max if finite else math.inf)
     kept = [case for case in cases if case.family not in skip and case.radius <= widest]
     if not kept:

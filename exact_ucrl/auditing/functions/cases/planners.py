@@ -140,7 +140,7 @@ def _long_and_large(task: Task, rng: Rng) -> Cases:
         estimate, rewards = np.zeros((states, 1, states)), np.zeros((states, 1))
         estimate[labels, 0, np.roll(labels, -1)] = 1
         rewards[labels[:: states // 4][:4], 0] = 0.25, 0.5, 0.75, 1
-        options = {"radius": 2 * task.usual_radius(horizon) / horizon, "horizon": horizon}
+        options: Call = {"radius": 2 * task.usual_radius(horizon) / horizon, "horizon": horizon}
         yield [model_call(task, rng, (states, 1), estimate=estimate, rewards=rewards, **options)]
 
 
@@ -149,7 +149,12 @@ def on_model(task: Task, rng: Rng, model: Model) -> Cases:
     if task.unit_rewards and not 0 <= rewards.min() <= rewards.max() <= 1:
         rewards = (rewards - rewards.min()) / (np.ptp(rewards) or 1)
     for radius in np.multiply(MODEL_RADII, min(1, task.usual_radius(horizon))):
-        options = {"estimate": estimate, "rewards": rewards, "horizon": horizon, "discount": 0.9}
+        options: Call = {
+            "estimate": estimate,
+            "rewards": rewards,
+            "horizon": horizon,
+            "discount": 0.9,
+        }
         yield [model_call(task, rng, rewards.shape, radius=radius, **options)]
 
 

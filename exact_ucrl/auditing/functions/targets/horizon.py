@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -70,16 +69,15 @@ class Extended(Planner):
         return table[0] if received.ndim == 1 else table[: len(received)]
 
     def policy_values(self, call: Call, policy: np.ndarray) -> np.ndarray:
-        states, values = np.arange(policy.shape[1]), np.zeros((len(policy) + 1, policy.shape[1]))
-        for h in reversed(range(len(policy))):
-            values[h] = self._q(call, values[h + 1])[states, policy[h]]
-        return values
+        return _induction(call, self._q, policy)[0]
 
     def policy_error(self, call: Call, expected: Expected) -> float:
         return float(2 * self.allowed_error(call, expected.value)[:, 0].sum())
 
-    def _q(self, call: Call, next_values: np.ndarray) -> np.ndarray:
-        return call["rewards"] + self._step(call, next_values, 0)
+    def _q(self, call: Call, next_values: np.ndarray, left: int) -> np.ndarray:
+        method = "lp" if self.confidence.method == "lp" else "greedy"
+        step = eu.optimistic_step(self.confidence.build(call), next_values, method, self.sense)
+        return call["rewards"] + step.value
 
     def weigh(self, call: Call, expected: Expected, parts: Parts) -> Verdict:
         """The extended values may take another model at every step, so an answer can fall short
@@ -100,7 +98,7 @@ class Extended(Planner):
             values = least.value[step]
             for _ in range(3):
                 transitions = self.confidence.best_member(call, values, self.sense)
-                best, q = _optimal_values(transitions, call["rewards"], call["horizon"])
+                best, q = _induction(call | {"estimate": transitions}, _without_a_bonus)
                 optimal = Expected(best, q=q)
                 shortfall, name, place = self._shortfall(call, optimal, parts, margin=2)
                 if shortfall > 0:
@@ -143,19 +141,15 @@ class Extended(Planner):
         yield "the horizon is one step too short", self._shorter
         if self.confidence.name == "l1":
             for text, backup in mistakes.l1_formulas(self.sign):
-                yield text, partial(_recursion, backup=backup, clip=_no_clip)
+                yield text, _mistaken(backup, _no_clip)
             for text, clip in (_CLIPS | {"values are clipped at H": _at_horizon}).items():
-                yield text, partial(_recursion, backup=self._step, clip=clip)
+                yield text, _mistaken(self._q, clip)
 
     def _longer(self, call: Call) -> np.ndarray:
         return self.expect(call | {"horizon": call["horizon"] + 1}).value[:-1]
 
     def _shorter(self, call: Call) -> np.ndarray:
         return self.expect(call).value[[*range(1, call["horizon"] + 1), -1]]
-
-    def _step(self, call: Call, values: np.ndarray, left: int) -> np.ndarray:
-        method = "lp" if self.confidence.method == "lp" else "greedy"
-        return eu.optimistic_step(self.confidence.build(call), values, method, self.sense).value
 
 
 class UCBVI(Extended):
@@ -181,7 +175,7 @@ class UCBVI(Extended):
     def least_valid(self, call: Call, expected: Expected) -> Expected:
         return self._extended(call, "greedy")
 
-    def _q(self, call: Call, next_values: np.ndarray) -> np.ndarray:
+    def _q(self, call: Call, next_values: np.ndarray, left: int) -> np.ndarray:
         bonus = call["horizon"] * call["radius"]
         return np.minimum(call["rewards"] + bonus + call["estimate"] @ next_values, call["horizon"])
 
@@ -190,11 +184,11 @@ class UCBVI(Extended):
 
     def mistakes(self) -> Mistakes:
         def with_bonus(factor: Callable[[int, np.ndarray, int], float], clip: Clip) -> Answers:
-            def backup(call: Call, values: np.ndarray, left: int) -> np.ndarray:
-                radius = np.minimum(call["radius"], 1e9)
-                return call["estimate"] @ values + factor(call["horizon"], values, left) * radius
+            def q(call: Call, values: np.ndarray, left: int) -> np.ndarray:
+                bonus = factor(call["horizon"], values, left) * np.minimum(call["radius"], 1e9)
+                return _without_a_bonus(call, values, left) + bonus
 
-            return partial(_recursion, backup=backup, clip=clip)
+            return _mistaken(q, clip)
 
         yield from mistakes.of_the_radius(self)
         for text, clip in (_CLIPS | {"values are not clipped at H": _no_clip}).items():
@@ -212,24 +206,27 @@ class UCBVI(Extended):
             )
 
 
-def _optimal_values(
-    transitions: np.ndarray, rewards: np.ndarray, horizon: int
+def _induction(
+    call: Call, backup: Backup, policy: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """v* and q* of a witness, by a loop that a reader can redo and that no planner shares."""
-    values, q = np.zeros((horizon + 1, len(rewards))), np.zeros((horizon, *rewards.shape))
+    """Values and q, by a loop that a reader can redo and that no planner shares."""
+    horizon, (states, actions) = call["horizon"], call["rewards"].shape
+    values, q = np.zeros((horizon + 1, states)), np.zeros((horizon, states, actions))
     for h in reversed(range(horizon)):
-        q[h] = rewards + transitions @ values[h + 1]
-        values[h] = q[h].max(axis=1)
+        q[h] = backup(call, values[h + 1], horizon - h)
+        values[h] = q[h].max(axis=1) if policy is None else q[h, np.arange(states), policy[h]]
     return values, q
 
 
-def _recursion(call: Call, backup: Backup, clip: Clip) -> np.ndarray:
-    """A mistaken planner. Its backup and its clip are told the number of steps left, H − h."""
-    values = [np.zeros(len(call["rewards"]))]
-    for left in range(1, call["horizon"] + 1):
-        q = call["rewards"] + backup(call, values[-1], left)
-        values.append(np.minimum(q.max(axis=1), clip(call, left)))
-    return np.array(values[::-1])
+def _mistaken(backup: Backup, clip: Clip) -> Answers:
+    def clipped(call: Call, values: np.ndarray, left: int) -> np.ndarray:
+        return np.minimum(backup(call, values, left), clip(call, left))
+
+    return lambda call: _induction(call, clipped)[0]
+
+
+def _without_a_bonus(call: Call, values: np.ndarray, left: int) -> np.ndarray:
+    return call["rewards"] + call["estimate"] @ values
 
 
 def _no_clip(call: Call, left: int) -> float:

@@ -104,10 +104,6 @@ class Gain(Iteration):
     def shapes(self, call: Call, part: str) -> list[tuple[int, ...]]:
         return [(len(call["rewards"]),) if part == "policy" else ()]
 
-    def policy_loss(self, call: Call, expected: Expected, policy: np.ndarray) -> np.ndarray:
-        """What the whole policy gives up."""
-        return np.asarray(expected.value - self.policy_values(call, policy))
-
     def witness(self, call: Call, expected: Expected, parts: Parts) -> Witness:
         bias = self._gain(*self._sharpened(call)).bias
         transitions = self.confidence.best_member(call, bias, self.sense)

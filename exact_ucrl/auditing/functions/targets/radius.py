@@ -1,16 +1,17 @@
 """The radius of the L1 ball."""
 
+from itertools import product
 from typing import ClassVar
 
 import numpy as np
 
 import exact_ucrl as eu
 from exact_ucrl.auditing.common import Call, Rng, Verdict, Witness
-from exact_ucrl.auditing.functions.cases import radii
 from exact_ucrl.auditing.functions.task import (
     Answered,
     Cases,
     Expected,
+    Family,
     Mistakes,
     Model,
     Sizes,
@@ -18,8 +19,42 @@ from exact_ucrl.auditing.functions.task import (
 )
 from exact_ucrl.auditing.process.answers import Parts
 
+# Where another formula must cover.
 SIZES = ((2, 2, 0.05), (2, 1, 1e-9), (3, 7, 0.5), (6, 2, 0.05), (40, 4, 0.05))
 LARGE_SIZES = ((2, 10_000, 0.05), (500, 2, 0.05), (10_000, 2, 0.05))
+CASE_SIZES = ((2, 1), (6, 2), (3, 7))
+CASE_DELTAS = (0.05, 0.5)
+
+
+def _grid(
+    visits: tuple[int, ...],
+    sizes: tuple[tuple[int, int], ...] = CASE_SIZES,
+    deltas: tuple[float, ...] = CASE_DELTAS,
+) -> Family:
+    def family(task: Task, rng: Rng) -> Cases:
+        for count, size, delta in product(visits, sizes, deltas):
+            yield [dict(zip(task.arguments, (count, *size, delta), strict=True))]
+
+    return family
+
+
+def _repeated(task: Task, rng: Rng) -> Cases:
+    first = dict(zip(task.arguments, (100, 3, 2, 0.1), strict=True))
+    for change in ({"visits": 200}, {"states": 4}, {"actions": 3}, {"delta": 0.01}):
+        yield [first, first, first | change]
+
+
+_FAMILIES: dict[str, Family] = {
+    "plain": _grid((10, 30, 100, 1000, 12345)),
+    "few-visits": _grid((0, 1, 2, 3, 5)),
+    # u(u + 1)SA leaves 32 bits, then 64.
+    "many-visits": _grid((50_000, 10**7, 4 * 10**9, 10**12)),
+    "one-state": _grid((10, 1000), ((1, 1), (1, 3))),
+    # 2^S leaves 64 bits, then the floats.
+    "many-states": _grid((1000, 10**6), ((40, 4), (70, 4), (500, 6), (2000, 100), (10_000, 2))),
+    "small-delta": _grid((100, 10**4), deltas=(1e-3, 1e-9, 1e-20)),
+    "repeated": _repeated,
+}
 
 
 class Radius(Task):
@@ -29,7 +64,7 @@ class Radius(Task):
     noun = "the radius"
     formula = "the lecture's radius"
     fields: ClassVar = {"radius": "value"}
-    families = radii.FAMILIES
+    families = _FAMILIES
     l1_only = True
 
     @property
@@ -37,7 +72,7 @@ class Radius(Task):
         return ("visits", "states", "actions", "delta")
 
     def on_model(self, rng: Rng, model: Model) -> Cases:
-        return radii.grid((10, 1000, 10**6), (model.rewards.shape,), (0.05,))(self, rng)
+        return _grid((10, 1000, 10**6), (model.rewards.shape,), (0.05,))(self, rng)
 
     def solve(self, call: Call, method: str) -> Expected:
         return Expected(np.asarray(eu.l1_radius(*call.values())))

@@ -10,7 +10,7 @@ import exact_ucrl as eu
 from exact_ucrl.auditing.common import Call, Rng, Witness
 from exact_ucrl.auditing.functions import mistakes, shrink
 from exact_ucrl.auditing.functions.cases import batches, steps
-from exact_ucrl.auditing.functions.cases.draws import MODEL_RADII, around, rows
+from exact_ucrl.auditing.functions.cases.draws import MODEL_RADII, rows
 from exact_ucrl.auditing.functions.task import Cases, Change, Expected, Mistakes, Model, Task
 from exact_ucrl.auditing.process.answers import Parts, depth
 
@@ -77,16 +77,6 @@ class Step(Task):
     def smaller(self, call: Call) -> Iterator[Change]:
         yield from shrink.fewer_states(len(call["values"]))
         yield from shrink.rounder_rows()
-
-    def snapped(self, old: Call, new: Call) -> Iterator[Call]:
-        """A fault that needs a radius on a breakpoint survives only if the radius follows."""
-        if np.ndim(old.get("radius", ())) or old["radius"] != new["radius"]:
-            return
-        before = self.confidence.breakpoints(old["estimate"], old, self.sense)
-        if np.isclose(before, old["radius"], rtol=1e-6, atol=0).any():
-            for point in self.confidence.breakpoints(new["estimate"], new, self.sense)[::-1][:3]:
-                for radius in around(round(point, 12))[:3]:
-                    yield new | {"radius": radius}
 
     def timed_call(self, rng: Rng, states: int) -> Call:
         return self.confidence.draw(rng, rows(rng, (states,)), 0.3) | {"values": rng.random(states)}
