@@ -245,13 +245,11 @@ class _Audit:
         for found in self.peers.findings():
             if found.failure.check not in self.skip:
                 self._found["backup"] = found
-        rounds = self.peers.rounds_to_read.get("wide-rows")
-        if (
-            rounds
-            and "backup" not in self._found
-            and (changed := invariance.find(self.runner, rounds))
-        ):
-            self._found["backup"] = changed
+        read = self.peers.rounds_to_read
+        if "backup" not in self._found and "wide-rows" in read:
+            rounds = read.get("fed-actions", read["wide-rows"])
+            if changed := invariance.find(self.runner, rounds):
+                self._found["backup"] = changed
 
     def _optimism(self) -> None:
         runner, optimism = self.runner, self.optimism

@@ -25,8 +25,8 @@ from exact_ucrl.auditing.agents.witness import Finding, found_at
 
 FALL = 0.8  # at most, when the count doubles: a bonus of order 1/√n falls to 0.71
 FIRST_READING = 64  # rounds; a round plays each of a model's starts once
-LONGEST_WAIT = 2**16  # rounds, for the q of one pair to leave its clip
-PATIENCE = 32  # for any other trial, as a multiple of what that took
+LONGEST_WAIT = 2**16  # rounds, for q to leave its clip
+PATIENCE = 32  # the wait after the first trial, as a multiple of what that one took
 
 
 @dataclass(frozen=True)
@@ -129,12 +129,17 @@ class PeerCheck:
         self._runner = runner
         self.rounds_to_read: dict[str, int] = {}
 
+    @property
+    def _wait(self) -> int:
+        """In rounds, at an effort of 1."""
+        first = self.rounds_to_read.get("one-pair", LONGEST_WAIT)
+        return min(max(PATIENCE * first, 4096), LONGEST_WAIT)
+
     def findings(self) -> Iterator[Finding]:
         """The first fault. The trials then go on until just one mistake fits all of them."""
-        runner, limit = self._runner, LONGEST_WAIT * self._runner.effort
         suspects, first = list(mistakes.KNOWN), None
-        for peers in table_of_trials(runner.own_actions_only):
-            result = self._run(peers, limit)
+        for peers in table_of_trials(self._runner.own_actions_only):
+            result = self._run(peers)
             if result.faulty is not None and first is None:
                 first = result
                 yield self._stuck(result) if result.stuck else self._spread(result)
@@ -151,12 +156,11 @@ class PeerCheck:
                     return
             if first and not suspects and peers.model.name == "ring":
                 return  # no later trial can show a factor
-            limit = max(PATIENCE * self.rounds_to_read.get("one-pair", 0), 4096 * runner.effort)
 
-    def _run(self, peers: Peers, limit: int) -> Result:
+    def _run(self, peers: Peers) -> Result:
         """Double the counts until every step is settled or one is at fault, or up to the limit. A
         q that has left its clip by then gets the two more doublings that show a fall."""
-        runner, model = self._runner, peers.model
+        runner, model, limit = self._runner, peers.model, self._wait * self._runner.effort
         doublings = [FIRST_READING * 2**k for k in range((4 * limit // FIRST_READING).bit_length())]
         lengths = [rounds * len(model.starts) + 1 for rounds in doublings]
         trial = replace(runner.trial(model, 1), episodes=lengths[-1])
@@ -201,7 +205,7 @@ class PeerCheck:
             lies = "in the next value that it reads, since the later steps are right"
         if _grows(result.readings):
             advice = f"It grows with the visits: look for a fault {lies}."
-        elif self.rounds_to_read:
+        elif self._wait < LONGEST_WAIT:
             advice = f"It does fall on simpler models: look for a fault {lies}."
         else:
             advice = f"Very large constants need more --effort; otherwise look for a fault {lies}."
