@@ -3,5 +3,5 @@
 `play` drives the agent, and `runs` hands back what it did. The backup is judged by `peers`, whose
 faults `mistakes` names, and by `invariance`; where the agent shows no q, by `visits`. The size of
 the bonus is judged by `optimism`, on its `trials`. `acting` and `likeness` are the other checks.
-`witness` turns a run into a failure, and `audit` gives the verdict.
+`witness` turns a run into a failure, `checks` runs them in order, and `audit` gives the verdict.
 """

@@ -47,14 +47,14 @@ def finding(runner: Runner, trace: Trace, step: int, count: int) -> Finding:
     return Finding(failure, f"It takes action {taken}, though {shown}.")
 
 
-def other_step(runner: Runner, trace: Trace) -> str | None:
-    """The one other step whose q explains every action, in this run and on a longer horizon."""
+def with_its_cause(runner: Runner, trace: Trace, found: Finding) -> Finding:
+    """Name the one other step whose q explains every action, here and on a longer horizon."""
     if runner.endless or not all(trace.rows):
-        return None
+        return found
     fitting = dict(_OTHER_STEPS)
     longer = runner.trial(models.random_model(runner.rng, 4, 3, 5, draws=2), 600, seed=0, noise=1)
     for trial in (replace(trace.trial, margin=None, length=2000), longer):
-        again, horizon = runner.run(replace(trial, columns=True)), trial.model.horizon
+        again, horizon = runner.run(replace(trial, columns=True), whole=False), trial.model.horizon
         columns = np.array(again.rows, float)
         for text, other in list(fitting.items()):
             stages = other(again.stages, horizon)
@@ -62,4 +62,6 @@ def other_step(runner: Runner, trace: Trace) -> str | None:
             q = columns[np.arange(len(inside)), inside]
             if _not_greedy(runner, again, q, 0 * inside)[stages == inside].any():
                 del fitting[text]
-    return f"{next(iter(fitting))}, where q[h] belongs." if len(fitting) == 1 else None
+    if len(fitting) != 1:
+        return found
+    return replace(found, diagnosis=f"{found.diagnosis} {min(fitting)}, where q[h] belongs.")

@@ -66,6 +66,11 @@ class Model:
     def staged(self) -> bool:
         return self.rewards.ndim == 3
 
+    @property
+    def feeds(self) -> bool:
+        """Whether the agent may be given another action than its own."""
+        return bool(self.fed) and self.rewards.shape[-1] > 1
+
     @cached_property
     def q(self) -> np.ndarray:
         """q*[h, s, a], by loops that a reader can redo and that no planner shares."""

@@ -93,7 +93,8 @@ class Optimism:
             found = self._test(suspicion)
             self.finding = found if self.witness or not before else before
             if self._first_values_only != first_values:
-                return self.examine(trace)
+                again = replace(trace.trial, margin=None, length=None)
+                return self.examine(self._runner.run(again, whole=False))
 
     def follow_the_bonus(self) -> None:
         """A bonus of order 1/n is ample at first. Run on for as long as it falls like one."""

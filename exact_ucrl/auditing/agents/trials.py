@@ -15,12 +15,16 @@ def fair_fork(runner: Runner, delta: float) -> Trial:
     return runner.scripted(replace(models.fork(2, 0), name="fair-fork"), 0.5, 1500, delta=delta)
 
 
-def opening_trials(runner: Runner) -> Iterator[Trial]:
+def opening_trials(runner: Runner, given: Sequence[Model]) -> Iterator[Trial]:
     """Short runs, for a q that starts or is clipped too low, and for a crash at some size."""
-    yield runner.trial(models.path(), 20)
-    yield runner.trial(models.full_reward(3), 20)
-    yield from sampled_trials(runner)
-    yield runner.trial(models.full_reward(150), 2)
+    if runner.endless:
+        yield from _gain_trials(runner)
+    else:
+        yield runner.trial(models.path(), 20)
+        yield runner.trial(models.full_reward(3), 20)
+        yield from sampled_trials(runner)
+        yield runner.trial(models.full_reward(150), 2)
+    yield from given_trials(runner, given)
 
 
 def sampled_trials(runner: Runner) -> Iterator[Trial]:
@@ -74,7 +78,7 @@ def given_trials(runner: Runner, given: Sequence[Model]) -> Iterator[Trial]:
         yield runner.trial(model, max(GIVEN_STEPS // model.horizon, 20))
 
 
-def gain_trials(runner: Runner) -> Iterator[Trial]:
+def _gain_trials(runner: Runner) -> Iterator[Trial]:
     """With no horizon. Every state can be reached, or the gain would rightly stay at 1."""
     yield runner.trial(models.full_reward(2), 300)
     yield runner.trial(models.river(), 2000)

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from exact_ucrl.auditing.agents.mistakes import Mistake
+from exact_ucrl.auditing.agents.play import OWNS_ITS_LOOP
 from exact_ucrl.auditing.agents.program import message, observation
-from exact_ucrl.auditing.agents.runs import Runner, Trace, Trial
+from exact_ucrl.auditing.agents.runs import Runner, Trace, Trial, Trouble
 from exact_ucrl.auditing.common import Verdict
+from exact_ucrl.auditing.process.answers import is_mismatch
 from exact_ucrl.auditing.process.subject import Command, binding
 from exact_ucrl.auditing.results import Failure
 
+CANNOT_BE_FED = "if it learns only from its own, give it own_actions_only = True"
 MOST_ROWS = 12  # of a history's table
 
 _PROBLEM = """\
@@ -52,13 +55,17 @@ for episode in range({episodes}):
         agent.end_episode()"""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Finding:
-    """A failure, and the sentence that names its cause, with the known `mistake` if one fits."""
+    """A failure, and the sentence that names its cause, with the known `mistake` if one fits.
+
+    `reason` stands in the verdict, in place of the usual words for its check.
+    """
 
     failure: Failure
     diagnosis: str | None = None
     mistake: Mistake | None = None
+    reason: str | None = None
 
     @property
     def proved(self) -> bool:
@@ -119,6 +126,27 @@ def undecided(runner: Runner, trace: Trace, check: str, text: str, advice: str) 
     return failure_at(runner, trace, trace.last_start, check, text, "undecided", evidence=(advice,))
 
 
+def troubled(runner: Runner, trouble: Trouble) -> Finding:
+    """A run that could not go on. That is no fault in an agent of another form than the audit's."""
+    trace, check, text, reason = trouble.trace, trouble.check, trouble.detail, None
+    needs_horizon = check == "exception" and (not trouble.made or "NoneType" in text)
+    if check in ("shape", "ended"):
+        check, reason = "shape", text
+    elif trace.trial.model.feeds:
+        reason = f"it fails on actions that were chosen for it; {CANNOT_BE_FED}"
+    elif runner.steps == len(trace.steps) and is_mismatch(text):
+        reason = f"it is not a function from a problem to an agent; {OWNS_ITS_LOOP}"
+    elif runner.steps == len(trace.steps) and runner.endless and needs_horizon:
+        reason = "it fails when problem.horizon is None"
+    verdict: Verdict = "undecided" if reason else "invalid"
+    failure = failure_at(runner, trace, len(trace.steps), check, text, verdict, state=trouble.state)
+    diagnoses = {
+        "nan": f"{text}.",
+        "exception": f"It raises {text}, {trace.moment(len(trace.steps))}.",
+    }
+    return Finding(failure, None if reason else diagnoses.get(check), reason=reason)
+
+
 def found_at(
     runner: Runner,
     trace: Trace,
@@ -144,9 +172,10 @@ def _described(trial: Trial, history: list[Any]) -> list[str]:
     told = f"{sizes} and {horizon}; δ = {trial.delta:g}."
     if not (seen := Counter(step for episode in history for step in episode)):
         return [told]
-    fed = ", with actions that the audit chose" if model.fed and problem["actions"] > 1 else ""
+    if model.feeds:
+        told += f" The audit chose its actions; {CANNOT_BE_FED}."
     lines = [
-        f"{told} What the agent had seen{fed}:",
+        f"{told} What the agent had seen:",
         "  state  action  reward  next state    times",
     ]
     for (state, action, reward, next_state), times in sorted(seen.most_common(MOST_ROWS)):

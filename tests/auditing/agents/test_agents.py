@@ -158,7 +158,7 @@ def test_acting_at_the_wrong_step_is_named(in_process):
 
 
 def test_a_small_bonus_is_told_from_a_wrong_backup(in_process):
-    assert "bonus is too small" in audit(QLearningWithATinyBonus).diagnoses[0]
+    assert "bonus too small" in audit(QLearningWithATinyBonus).diagnoses[0]
 
 
 def test_a_fault_at_the_first_step_is_reported_at_once(in_process):

@@ -91,13 +91,13 @@ WRONG = {
 
 @pytest.mark.parametrize("words", WRONG)
 def test_a_wrong_backup_is_named(words):
-    report = eu.audit(WRONG[words], "agent", skip=["optimism"])
+    report = eu.audit(WRONG[words], "agent", skip=["optimism", "acting", "learning"])
     assert not report.passed
     assert report.diagnoses[0].startswith("q[") and words in report.diagnoses[0]
 
 
 class BacksUpItsOwnState(QLearning):
-    scale = 2.0
+    scale = 1.0
 
     def observe(self, state, action, reward, next_state, terminated):
         super().observe(state, action, reward, state, terminated)
@@ -191,6 +191,21 @@ def test_a_loop_is_judged_on_its_own_actions():
     assert right.verdict == "valid" and "backs up rightly" in right.reason
     wrong = eu.audit(loop(lambda r, q, s, t: r + max(q[s])), "agent", skip=["optimism", "learning"])
     assert not wrong.passed and "current state" in wrong.diagnoses[0]
+
+
+def test_an_agent_that_refuses_to_be_fed_is_not_accused():
+    class Insists(Lazy):
+        def act(self, state):
+            self.chosen = super().act(state)
+            return self.chosen
+
+        def observe(self, state, action, *rest):
+            assert action == self.chosen
+            super().observe(state, action, *rest)
+
+    report = eu.audit(Insists, "agent")
+    assert report.verdict == "undecided" and "own_actions_only" in report.reason
+    assert eu.audit(variant(Insists, own_actions_only=True), "agent").verdict == "valid"
 
 
 def test_with_no_q_the_visits_show_a_reward_that_is_misplaced():
