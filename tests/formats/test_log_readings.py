@@ -61,6 +61,13 @@ def test_a_column_of_steps_restores_the_order_and_shows_the_gaps(kept, width):
         assert "in_order" in planned(frame.drop(columns="step"), 2, 0, 2, resets="plain").doubts
 
 
+def test_steps_without_ids_prove_the_order_unless_they_read_the_same_backwards():
+    frame = alternating(2000).drop(columns="episode")
+    assert holds(planned(frame, 2, 0, states=2, resets="plain"), 1)
+    short = frame.assign(step=frame.step % 2, truncated=frame.step % 2)[::-1]
+    assert planned(short, 2, 0, states=2, resets="plain").doubts == ("in_order",)
+
+
 @pytest.mark.parametrize("keys", [["episode", "step"], ["episode"]])
 def test_a_repeated_key_is_asked_about(keys):
     frame = alternating(2000).assign(next_state=lambda f: 1 - f.state)[FLAGS + keys]

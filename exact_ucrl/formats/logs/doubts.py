@@ -129,7 +129,7 @@ def doubts(steps: Steps) -> dict[str, str]:
     declared, order, asked = steps.declared, steps.order, {}
     if order.repeated is not None:
         asked["copies"] = (
-            f"remove the copies of rows, or tell runs and environments apart (--column env=NAME or "
+            "remove the copies of rows, or tell runs and environments apart (--column env=NAME or "
             f"--envs N): {_place(steps, order.repeated)} repeats a step of its episode. If the "
             "columns are no such keys, --column episode= and --column step= ignore them"
         )
@@ -204,6 +204,8 @@ def assumptions(steps: Steps) -> dict[str, str]:
     """How the rows were read."""
     table, declared = steps.table, steps.declared
     assumed = {"ends": _meaning_of_ends(steps), "resets": _RESETS[declared.resets or "plain"]}
+    if not (declared.resets or declared.in_order) and steps.order.closes.any():
+        assumed["resets"] += "; if resets were automatic, the episodes that show it were kept"
     if declared.in_order:
         assumed["order"] = "no row was moved, dropped or repeated, as given"
     elif steps.order.proved:

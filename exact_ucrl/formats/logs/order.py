@@ -184,7 +184,7 @@ def _repeated(keys: _Keys) -> IntArray:
     return keys.rows[again]
 
 
-def _by_steps(order: Order, keys: _Keys, step: IntArray, in_order: bool) -> Order:
+def _by_steps(order: Order, keys: _Keys, step: IntArray, in_order: bool, has_ids: bool) -> Order:
     """Keep the links that the numbers of the steps bear out."""
     goes_on, begins = _next_is(step, 1), (step == step.min()) & (step.min() <= 1)
     gaps, linked = keys.same_episode & ~goes_on, goes_on
@@ -194,7 +194,8 @@ def _by_steps(order: Order, keys: _Keys, step: IntArray, in_order: bool) -> Orde
         order,
         linked=order.linked & linked,
         from_the_start=order.from_the_start & begins,
-        proved=True,
+        # With no ids, the steps of episodes that have two read the same backwards.
+        proved=in_order or has_ids or bool(np.ptp(step) > 1),
         gaps=gaps,
     )
     if in_order:
@@ -253,7 +254,7 @@ def arrange(table: Table, flagged: BoolArray, declared: Declaration) -> Order:
         proved=declared.in_order,
     )
     if keys.step is not None:
-        order = _by_steps(order, keys, keys.step, declared.in_order)
+        order = _by_steps(order, keys, keys.step, declared.in_order, "episode" in table)
     if declared.in_order and (wrong := order.gaps | (keys.same_episode & goes_back)).any():
         table.fail(
             int(order.rows[np.roll(wrong, 1)].min()),

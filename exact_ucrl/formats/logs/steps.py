@@ -306,6 +306,5 @@ def episodes(steps: Steps) -> Episodes | None:
     """The rewards of the episodes that are a sample of the start."""
     if steps.reward is None or not steps.shows_order:
         return None
-    runs = steps.runs
-    parts = runs.first, runs.lengths, steps.terminated[runs.last]
-    return Episodes(steps.reward, *(part[runs.is_start] for part in parts))
+    first, last = steps.runs.first[steps.runs.is_start], steps.runs.last[steps.runs.is_start]
+    return Episodes(steps.reward, first, last - first + 1, steps.terminated[last])

@@ -17,11 +17,6 @@ from exact_ucrl.formats.tables.delimited import cast
 from exact_ucrl.formats.tables.table import Table
 from exact_ucrl.formats.tables.text import open_text, reading
 
-# What follows a line's first cells: an interval or one more cell, and then perhaps others.
-_LAST_CELL = (
-    r"^(?:\[\s*(?P<lower>[^\s,]+)\s*,\s*(?P<upper>[^\s\]]*)\s*\]|(?P<point>\S*))(?P<more>.?)"
-)
-
 
 @dataclass(frozen=True)
 class Listing:
@@ -60,27 +55,32 @@ class Listing:
         If `intervals` are allowed and the last column has any, it becomes `lower` and `upper`, and
         a bare number is one of width 0.
         """
-        cuts = len(roles) - 1
-        if colon:
-            parts = pc.split_pattern(self.lines, ":", max_splits=cuts)
-        else:
-            parts = pc.ascii_split_whitespace(self.lines, max_splits=cuts)
-        cells = pc.list_slice(parts, 0, len(roles), return_fixed_size_list=True).flatten()
-        cells = pc.ascii_trim_whitespace(cells.fill_null(""))
-        *first, rest = (cells[at :: len(roles)] for at in range(len(roles)))
+        *first, rest = _cut(self.lines, len(roles), ":" if colon else None)
         columns = dict(zip(roles[:-1], map(_numbers, first), strict=True))
-        if (plain := cast(rest, pa.float64())) is not None:
-            columns[roles[-1]], more = _array(plain), np.zeros(len(self), bool)
+        last, more = _cut(rest, 2)
+        if intervals and pc.any(opens := pc.starts_with(rest, "[")).as_py():
+            is_interval = pc.and_(opens, pc.match_substring(rest, "]"))
+            inside, after = _cut(pc.ascii_ltrim(rest, "["), 2, "]")
+            for role, end in zip(("lower", "upper"), _cut(inside, 2, ","), strict=True):
+                columns[role] = _numbers(pc.if_else(is_interval, end, last))
+            more = pc.if_else(is_interval, after, more)
         else:
-            lower, upper, point, more = pc.extract_regex(rest, _LAST_CELL).flatten()
-            more, is_point = _array(pc.not_equal(more, "")), pc.equal(lower, "")
-            if pc.all(is_point).as_py() or not intervals:
-                columns[roles[-1]] = _numbers(pc.if_else(is_point, point, rest))
-            else:
-                columns["lower"] = _numbers(pc.if_else(is_point, point, lower))
-                columns["upper"] = _numbers(pc.if_else(is_point, point, upper))
+            columns[roles[-1]] = _numbers(last)
         names, frame = {role: role for role in columns}, pd.DataFrame(columns, copy=False)
-        return Table(str(self.path), frame, names, lambda row: f"line {self.numbers[row]}"), more
+        table = Table(str(self.path), frame, names, lambda row: f"line {self.numbers[row]}")
+        return table, _array(pc.not_equal(more, ""))
+
+
+def _cut(texts: pa.Array, parts: int, separator: str | None = None) -> list[pa.Array]:
+    """So many columns, parted by blanks or a separator. The last has the rest of each text."""
+    if separator is None:
+        cells = pc.ascii_split_whitespace(texts, max_splits=parts - 1)
+    else:
+        cells = pc.split_pattern(texts, separator, max_splits=parts - 1)
+    bounds, flat = _array(cells.offsets), cells.values
+    places = (bounds[:-1] + part for part in range(parts))
+    columns = (flat.take(pa.array(at, mask=at >= bounds[1:])).fill_null("") for at in places)
+    return [column if separator is None else pc.ascii_trim_whitespace(column) for column in columns]
 
 
 def _array(cells: pa.Array) -> NDArray[Any]:

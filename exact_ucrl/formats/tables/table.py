@@ -4,8 +4,7 @@ import itertools
 import math
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -45,6 +44,7 @@ class Table:
     names: Mapping[str, str]
     place: Callable[[int], str]
     decimal_comma: bool = False
+    _distinct: dict[str, tuple[IntArray, list[Any]]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -66,24 +66,16 @@ class Table:
             found = "empty" if cell in ("", "<NA>") else quoted(cell)
             self.fail(row, f"column {quoted(self.names[role])} is {found}, not {expected}")
 
-    def distinct(self, role: str) -> tuple[NDArray[Any], list[Any]]:
+    def distinct(self, role: str) -> tuple[IntArray, list[Any]]:
         """Each cell's position among the column's distinct cells, and those, first seen first."""
         if role not in self._distinct:
-            self._distinct[role] = self._factorize(role)
+            try:
+                codes, cells = pd.factorize(self.frame[role])
+            except TypeError:  # lists and arrays cannot be hashed
+                codes, cells = pd.factorize(self.frame[role].map(hashable))
+            missing = [math.nan] if (codes < 0).any() else []  # its code is −1: the last position
+            self._distinct[role] = codes, cells.tolist() + missing
         return self._distinct[role]
-
-    @cached_property
-    def _distinct(self) -> dict[str, tuple[NDArray[Any], list[Any]]]:
-        return {}
-
-    def _factorize(self, role: str) -> tuple[NDArray[Any], list[Any]]:
-        try:
-            codes, cells = pd.factorize(self.frame[role])
-        except TypeError:  # lists and arrays cannot be hashed
-            codes, cells = pd.factorize(self.frame[role].map(hashable))
-        if (codes < 0).any():  # a missing cell has the code −1: the last position
-            return codes, [*cells.tolist(), math.nan]
-        return codes, cells.tolist()
 
     def numbers(self, role: str) -> FloatArray:
         """A column of finite numbers."""
