@@ -105,7 +105,7 @@ def test_each_agent_plays_step_for_step_as_its_plain_version(agent, rewards, sca
     assert np.array_equal(run.counts, plain.counts)
     assert run.episodes == episodes
     assert run.regret == pytest.approx(np.cumsum(run.gain - means), abs=1e-9)
-    assert run.guaranteed == (scale == 1)
+    assert run.guaranteed == (scale == 1 and agent != "kl-ucrl")
 
 
 def test_kl_constants_match_those_of_statisticalrl():
@@ -137,6 +137,20 @@ def test_ucrl2s_bound_is_the_papers_and_promises_nothing_for_others():
     assert (bound.values[-1], bound.probability) == (pytest.approx(expected), 0.95)
     assert bound.vacuous.all()
     assert eu.learn(mdp, "ucrl2b", steps=10).bounds["UCRL2"].probability == 0
+
+
+@pytest.mark.parametrize(
+    ("agent", "mdp", "guaranteed"),
+    [
+        ("ucrl-2006", eu.random_mdp(3, 2), True),
+        ("ucrl-2006", eu.riverswim(), False),  # swimming left never reaches the far end
+        ("kl-ucrl", eu.random_mdp(3, 2), False),
+        ("ucrl2", eu.riverswim(), True),
+        ("ucrl2", eu.MDP([[[0, 1]], [[0, 1]]], [[0], [1]], 1), False),
+    ],
+)
+def test_a_guarantee_needs_the_constants_and_the_assumption_of_a_proof(agent, mdp, guaranteed):
+    assert eu.learn(mdp, agent, steps=10).guaranteed is guaranteed
 
 
 def test_the_bound_says_something_on_a_bandit_and_holds():

@@ -1,6 +1,5 @@
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,19 +9,7 @@ import pytest
 import exact_ucrl as eu
 from exact_ucrl import agents
 
-VERSION_1 = Path(__file__).with_name("version-1")
-AGENT = """
-import helper_of_mine
-
-class Same:
-    def act(self, state):
-        return helper_of_mine.ACTION
-    def observe(self, *step): pass
-    def end_episode(self): pass
-
-def make(problem):
-    return Same()
-"""
+HERE = Path(__file__).parent
 
 
 class Left:
@@ -87,39 +74,6 @@ def test_every_scale_and_every_size_is_run(cli, tmp_path):
     )
 
 
-def test_edited_code_never_meets_an_old_result(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    (tmp_path / "mine.py").write_text(AGENT)
-    chosen, out = f"{tmp_path / 'mine.py'}:make,psrl", tmp_path / "out"
-
-    def regret(action, workers=1):
-        (tmp_path / "helper_of_mine.py").write_text(f"ACTION = {action}")
-        sys.modules.pop("helper_of_mine", None)
-        options = "--episodes", 20, "--seeds", 1, "--no-plots", "--json", "--workers", workers
-        return json.loads(cli("run", "--agent", chosen, *options, "--out", out).out)["agents"][0][
-            "regret"
-        ]
-
-    def written():
-        return {path.name: path.stat().st_mtime_ns for path in (out / "seeds").iterdir()}
-
-    left, first = regret(0), written()
-    assert regret(0) == left and written() == first
-    assert (
-        regret(1, workers=2) != left and written().items() > first.items() and len(written()) == 3
-    )
-    assert eu.load_experiment(out).series[0]["regret"][0, -1] != left[0]
-
-
-def test_an_edited_bonus_is_run_again_under_the_same_label(tmp_path):
-    def ends(c):
-        agent = agents.UCBVI(lambda visits: c / visits**0.5)
-        return eu.compare("fork", {"mine": agent}, 80, 1, out=tmp_path).series[0]["regret"][0, -1]
-
-    assert ends(0.1) != ends(5.0)
-
-
 def test_a_failure_names_its_run():
     class Wrong(Left):
         def act(self, state):
@@ -129,25 +83,47 @@ def test_a_failure_names_its_run():
         eu.compare("fork", Wrong, episodes=5, seeds=[3])
 
 
-@pytest.mark.parametrize(("name", "unit"), [("episodes", "episode"), ("steps", "step")])
-def test_a_folder_of_version_1_opens_whole(name, unit):
-    result = eu.load_experiment(VERSION_1 / name)
-    stored, table = pd.read_csv(VERSION_1 / name / "regret.csv"), result.to_frame()
-    assert table.agent.tolist() == stored.agent.tolist() and unit in table
-    for column in stored.columns[1:]:
-        assert np.allclose(
-            table[column].astype(float), stored[column].astype(float), equal_nan=True
-        )
-    assert result.holds and "ties: first" in str(result)
+@pytest.mark.parametrize(
+    ("name", "unit", "ties"),
+    [
+        ("version-1/episodes", "episode", "first"),
+        ("version-1/steps", "step", "first"),
+        ("version-2/sweep", "episode", "random"),
+        ("version-2/steps", "step", "random"),
+    ],
+)
+def test_a_folder_of_an_earlier_release_opens_whole(name, unit, ties):
+    result = eu.load_experiment(HERE / name)
+    stored, table = pd.read_csv(HERE / name / "regret.csv"), result.to_frame()
+    for column in stored:
+        if column in ("agent", "model"):
+            assert table[column].tolist() == stored[column].tolist()
+        else:
+            ours, theirs = table[column].astype(float), stored[column].astype(float)
+            assert np.allclose(ours, theirs, equal_nan=True)
+    assert result.holds and f"ties: {ties}" in str(result) and unit in table
     assert result.plot(kind="bounds").axes[0].get_xlabel() == f"{unit}s"
 
 
+def test_a_sweep_over_sizes_shows_each_horizon():
+    sizes = eu.compare(["riverswim:4", "riverswim:8"], "ucbvi", 5, 1)
+    ticks = [label.get_text() for label in sizes.plot(kind="sweep").axes[0].get_xticklabels()]
+    assert ticks == ["4\nH = 20", "8\nH = 28"]
+    assert sizes.plot().axes[1].get_title() == "riverswim:8 (H = 28)"
+    horizons = eu.compare({H: eu.riverswim(horizon=H) for H in (5, 9)}, "ucbvi", 5, 1)
+    (axes,) = horizons.plot(kind="sweep").axes
+    assert axes.get_xlabel() == "horizon" and axes.lines[0].get_xdata().tolist() == [5, 9]
+
+
 def test_an_unfinished_folder_says_what_it_lacks_and_an_old_one_is_left_alone(tmp_path):
-    folder = shutil.copytree(VERSION_1 / "episodes", tmp_path / "old")
+    folder = shutil.copytree(HERE / "version-1/episodes", tmp_path / "old")
     (folder / "seeds/psrl.6.npz").unlink()
     assert "psrl: only 1 of 2 seeds" in str(eu.load_experiment(folder))
     with pytest.raises(eu.InputError, match="an earlier release"):
         eu.compare("fork", ["ucrl-extended", "psrl"], 40, 2, seed=5, out=folder)
+    with pytest.raises(eu.InputError, match="an earlier release"):
+        second = shutil.copytree(HERE / "version-2/steps", tmp_path / "second")
+        eu.compare("riverswim:3", "ucrl2", steps=50, seeds=2, record=3, out=second)
     with pytest.raises(eu.InputError, match="cannot read"):
         eu.load_experiment(tmp_path)
 

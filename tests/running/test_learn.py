@@ -182,6 +182,12 @@ def test_a_reward_outside_its_interval_counts_as_uncovered():
         ({"record": [5, 11]}, r"record\[1\] is 11"),
         ({"agent": "ucbvi", "confidence": "bernstein"}, "only ucrl-extended"),
         ({"agent": "ucrl", "method": "lp"}, "only ucrl-extended"),
+        ({"agent": eu.agents.ExtendedUCRL("kl"), "confidence": "bernstein"}, "its own, 'kl'"),
+        ({"agent": eu.agents.ExtendedUCRL("kl"), "confidence": "l1"}, "its own, 'kl'"),
+        ({"agent": eu.agents.ExtendedUCRL(), "method": "lp"}, "given by name"),
+        ({"agent": eu.agents.UCRL(node_limit=3), "node_limit": 50}, "its own, 3"),
+        ({"agent": "ucbvi", "node_limit": -5}, "node_limit is -5"),
+        ({"mdp": eu.MDP([[[1]]], [[0]], 2, terminal_values=[5])}, "terminal values"),
         ({"mdp": "riverswim"}, "expected an MDP"),
         ({"mdp": eu.riverswim(50_000, horizon=20), "agent": "psrl"}, "GiB"),
     ],
@@ -189,3 +195,21 @@ def test_a_reward_outside_its_interval_counts_as_uncovered():
 def test_bad_input_is_named(options, message):
     with pytest.raises(eu.InputError, match=message):
         eu.learn(**{"mdp": eu.riverswim(), "episodes": 10, **options})
+
+
+def test_keywords_build_the_agent_of_a_name():
+    mdp = eu.riverswim()
+    named = eu.learn(mdp, "ucrl-extended", 5, confidence="bernstein", method="greedy")
+    built = eu.learn(mdp, eu.agents.ExtendedUCRL("bernstein"), 5)
+    assert np.array_equal(named.policy, built.policy) and named.bounds == built.bounds == {}
+    assert eu.learn(mdp, eu.agents.UCBVI(), 5, staged=True).counts.shape == (20, 6, 2, 6)
+
+
+def test_terminal_values_are_refused_with_a_horizon_and_play_no_part_without():
+    plain = eu.random_mdp(3, 2)
+    mdp = eu.MDP(plain.transitions, plain.rewards, 4, terminal_values=[0, 5, 0])
+    for start in eu.Agent, lambda mdp: eu.compare(mdp, "ucbvi", 5):
+        with pytest.raises(eu.InputError, match="terminal values"):
+            start(mdp)
+    one, two = (eu.learn(each, "ucrl2", steps=50).regret for each in (plain, mdp))
+    assert np.array_equal(one, two)

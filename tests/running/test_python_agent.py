@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -142,3 +144,55 @@ class Breaks(Fixed):
 def test_a_fault_of_the_agent_is_reported_with_its_place(agent, message):
     with pytest.raises(eu.InputError, match=message):
         eu.learn(eu.riverswim(), lambda _: agent, 5)
+
+
+class Closes(Fixed):
+    closed = 0
+
+    def close(self):
+        self.closed += 1
+
+
+def interrupt(amount):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("length", [{"episodes": 3}, {"steps": 3}])
+def test_an_agent_is_closed_once_however_the_run_ends(length):
+    finished, wrong, interrupted, incomplete = Closes(0), Closes(7), Closes(0), Closes(0)
+    incomplete.observe = None
+    eu.learn(eu.riverswim(), lambda _: finished, **length)
+    for agent in wrong, incomplete:
+        with pytest.raises(eu.InputError):
+            eu.learn(eu.riverswim(), lambda _, agent=agent: agent, **length)
+    with pytest.raises(KeyboardInterrupt):
+        eu.learn(eu.riverswim(), lambda _: interrupted, **length, progress=interrupt)
+    assert finished.closed == wrong.closed == interrupted.closed == incomplete.closed == 1
+
+
+@pytest.mark.parametrize(
+    ("action", "message"), [(0, "after the run, the agent's close raised"), (7, "act returned 7")]
+)
+def test_a_fault_in_close_is_reported_unless_it_would_hide_an_earlier_one(action, message):
+    agent = Fixed(action)
+    agent.close = lambda: 1 / 0
+    with pytest.raises(eu.InputError, match=message):
+        eu.learn(eu.riverswim(), lambda _: agent, 2)
+
+
+def test_an_agent_that_exits_does_not_pass_for_a_finished_run():
+    agent = Fixed(0)
+    agent.observe = lambda *step: sys.exit(0)
+    with pytest.raises(eu.InputError, match="observe raised SystemExit"):
+        eu.learn(eu.riverswim(), lambda _: agent, 2)
+
+
+def test_a_loop_that_fails_is_reported_with_its_place_and_its_exception():
+    def train(env):
+        env.reset()
+        env.step(0)
+        raise KeyError("mine")
+
+    with pytest.raises(eu.InputError, match="episode 1, step 0, state 0, .*KeyError") as caught:
+        eu.learn(eu.riverswim(), eu.agents.from_loop(train), 2)
+    assert isinstance(caught.value.__cause__, KeyError)

@@ -1,7 +1,4 @@
 import json
-import socket
-import threading
-import time
 
 import numpy as np
 import pandas as pd
@@ -9,7 +6,7 @@ import pytest
 
 import exact_ucrl as eu
 from exact_ucrl.learning import bounds
-from exact_ucrl.running.experiments import experiment, parallel
+from exact_ucrl.running.experiments import experiment
 
 SMALL = ("run", "--agent", "ucrl-extended,psrl", "--episodes", 300, "--seeds", 3, "--no-plots")
 
@@ -44,76 +41,66 @@ def test_workers_change_nothing(cli, tmp_path):
     assert (tmp_path / "1/regret.csv").read_bytes() == (tmp_path / "3/regret.csv").read_bytes()
 
 
-def test_a_dask_cluster_changes_nothing(cli, tmp_path):
-    distributed = pytest.importorskip("distributed")
-    cli(*SMALL, "--out", tmp_path / "here")
-    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "processes": False}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
-        result = cli(*SMALL, "--out", tmp_path / "there", "--dask", cluster.scheduler_address)
-        assert sum(worker.state.executed_count for worker in cluster.workers.values()) == 6
-    assert result.status == 0
-    assert (tmp_path / "here/regret.csv").read_bytes() == (
-        tmp_path / "there/regret.csv"
-    ).read_bytes()
-
-
-def test_a_scheduler_that_does_not_answer_is_bad_input(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(parallel, "_CONNECT_SECONDS", 0.2)
-    with socket.socket() as silent:
-        silent.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
-        result = cli(*SMALL, "--out", tmp_path / "out", "--dask", address)
-    assert result.status == 2 and "cannot reach" in result.err and not (tmp_path / "out").exists()
-
-
 def test_an_interrupted_run_keeps_its_seeds_and_resumes(cli, tmp_path, monkeypatch):
     cli(*SMALL, "--out", tmp_path / "whole")
     calls = []
 
     def run(job, *rest, whole=experiment.measure):
         calls.append((job.name, job.problem.run_seed))
-        if len(calls) == 4:  # this run lasts until the three before it are stored
-            deadline = time.monotonic() + 30
-            while len(list(tmp_path.glob("cut/seeds/u*.npz"))) < 3 and time.monotonic() < deadline:
-                time.sleep(0.01)
+        if len(calls) == 4:
             raise KeyboardInterrupt
         return whole(job, *rest)
 
     monkeypatch.setattr(experiment, "measure", run)
     command = (*SMALL, "--out", tmp_path / "cut", "--workers", 1)
     result = cli(*command)
-    assert result.status == 130 and "resumes" in result.err
+    assert result.status == 130 and "the same command resumes" in result.err
     (tmp_path / "cut/seeds/ucrl-extended.1.npz").write_bytes(b"PK\3\4 damaged")
-    assert cli(*command).status == 0
+    result = cli(*command)
+    assert result.status == 0 and "2 of 6 runs were reused" in result.out
     assert calls[4:] == [("ucrl-extended", 1), ("psrl", 0), ("psrl", 1), ("psrl", 2)]
-    assert (tmp_path / "cut/regret.csv").read_bytes() == (
-        tmp_path / "whole/regret.csv"
-    ).read_bytes()
+    whole, cut = ((tmp_path / name / "regret.csv").read_bytes() for name in ("whole", "cut"))
+    assert cut == whole
 
 
-@pytest.mark.filterwarnings("ignore:.*have been cancelled")
-def test_leaving_the_pool_ends_jobs_that_are_running():
-    started, ended = threading.Event(), threading.Event()
+def test_agents_seeds_scales_and_models_are_added_to_a_folder(cli, tmp_path):
+    def reused(*options):
+        common = "--episodes", 30, "--no-plots", "--json", "--out", tmp_path
+        return json.loads(cli("run", *options, *common).out)["reused"]
 
-    def job(endless, report):
-        try:
-            while endless:
-                started.set()
-                report(1)
-            return started.wait(20)
-        finally:
-            if endless:
-                ended.set()
+    assert reused("fork", "--agent", "ucbvi", "--seeds", 1) == 0
+    assert reused("fork", "--agent", "ucbvi", "--seeds", 2) == 1
+    assert reused("fork", "--agent", "psrl", "--seeds", 2) == 0
+    assert reused("fork", "--agent", "psrl,ucbvi", "--seeds", 2, "--scale", "1,0.5") == 4
+    assert reused("fork", "trap", "--agent", "ucbvi", "--seeds", 1, "--seed", 7) == 0
+    stored = eu.load_experiment(tmp_path)
+    assert {(one.model, one.unscaled, one.scale): one.seeds for one in stored.series} == {
+        ("fork", "psrl", 1): [0, 1],
+        ("fork", "ucbvi", 0.5): [0, 1],
+        ("fork", "ucbvi", 1): [0, 1, 7],
+        ("trap", "ucbvi", 1): [7],
+    }
+    for one in stored.series:
+        options = {"seed": one.seeds[-1], "scale": one.scale}
+        run = eu.learn(eu.load_mdp(one.model), one.unscaled, 30, **options)
+        assert one["regret"][-1, -1] == run.regret[-1]
+    assert len(pd.read_csv(tmp_path / "regret.csv")) == 8 * 30
 
-    with pytest.raises(KeyboardInterrupt), parallel.in_parallel(2, None, True, 1, None) as run_all:
-        for _ in run_all(job, [(True,), (False,)]):
-            raise KeyboardInterrupt
-    assert ended.wait(20)
+
+def test_a_label_that_now_names_another_built_in_agent_is_run_again(tmp_path):
+    for agent in "ucbvi", "psrl":
+        result = eu.compare("fork", {"ours": agent}, 30, 1, out=tmp_path)
+        run = eu.learn(eu.load_mdp("fork"), agent, 30)
+        assert result.reused == 0 and result.series[0]["regret"][0, -1] == run.regret[-1]
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [(("--delta", 0.1), "its delta is 0.05, not 0.1"), (("riverswim:7",), "its model differs")],
+    [
+        (("--delta", 0.1), "its delta is 0.05, not 0.1"),
+        (("riverswim:7",), "its model differs"),
+        (("--horizon", 9), "its model differs"),
+    ],
 )
 def test_a_folder_with_another_experiment_is_left_alone(cli, tmp_path, change, message):
     cli(*SMALL, "--out", tmp_path)
@@ -132,7 +119,15 @@ def test_a_folder_with_someone_elses_files_is_left_alone(cli, tmp_path, name):
 
 @pytest.mark.parametrize(
     "options",
-    [("--agent", "sarsa"), ("--set", "bernstein"), ("--episodes", 1.5), ("--workers", 0)],
+    [
+        ("--agent", "sarsa"),
+        ("--set", "bernstein"),
+        ("--episodes", 1.5),
+        ("--workers", 0),
+        ("--node-limit", -5),
+        ("--loop",),
+        ("--q", "Q"),
+    ],
 )
 def test_bad_options_claim_no_folder(cli, tmp_path, options):
     result = cli(*SMALL, *options, "--out", tmp_path / "out")

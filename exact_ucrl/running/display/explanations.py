@@ -20,12 +20,13 @@ from exact_ucrl.running.display.tables import figure
 from exact_ucrl.running.series import Series
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 Places = Sequence[tuple[int, int]]  # (step, state)
 
-_STEPS_SHOWN, _STATES_SHOWN, _ACTIONS_SHOWN = 4, 16, len(COLOURS) - 1
+_STEPS_SHOWN, _ACTIONS_SHOWN, _STATES_NAMED = 4, len(COLOURS) - 1, 20
 _REST = "0.7"  # the colour of the actions that are not shown one by one
 
 
@@ -57,13 +58,12 @@ def beliefs(all_series: Sequence[Series], at: Places | None = None) -> "Figure":
 
 
 def _most_visited(own: Sequence[Series]) -> Places:
-    visits = sum(series["beliefs_visits"].mean(axis=0) for series in own)
-    assert isinstance(visits, np.ndarray)
+    visits = np.sum([series["beliefs_visits"].mean(axis=0) for series in own], axis=0)
     q_star = own[0].outcomes[0]["beliefs_optimal_q"]
     # A state in which all actions are worth the same, such as an end state, shows little.
     worst = q_star.min(axis=2, where=np.isfinite(q_star), initial=np.inf)
     interest = np.where((q_star.max(axis=2) > worst) & (visits > 0), visits + visits.max(), visits)
-    steps = np.unique(np.linspace(0, len(visits) - 1, _STEPS_SHOWN).round().astype(int))
+    steps = np.unique(np.arange(_STEPS_SHOWN) * len(visits) // _STEPS_SHOWN)
     return [(step, int(interest[step].argmax())) for step in steps.tolist()]
 
 
@@ -86,17 +86,20 @@ def _draw_beliefs(panels: Panels, axes: "Axes", series: Series, step: int, state
     q = np.stack([outcome["beliefs_q"][:, step, state] for outcome in series.outcomes])
     times, q_star = first["beliefs_times"], first["beliefs_optimal_q"][step, state]
     q = np.where(np.isfinite(q), q, np.nan)  # some agents start from an infinite q
-    actions = _largest(q_star, _ACTIONS_SHOWN)
-    for rank, action in enumerate(actions):
+    if len(q_star) <= _ACTIONS_SHOWN:
+        actions = np.arange(len(q_star))
+        labels = [f"q of action {label}" for label in first["labels_actions"]]
+    else:
+        actions = _largest(q_star, _ACTIONS_SHOWN)
+        labels = [
+            f"q of the action that is number {rank + 1} by q*" for rank in range(len(actions))
+        ]
+    for rank, (action, label) in enumerate(zip(actions, labels, strict=True)):
         if q_star[action] > -np.inf:
-            colour = COLOURS[action if len(q_star) <= _ACTIONS_SHOWN else rank]
-            label = f"q of action {first['labels_actions'][action]}"
-            if len(q_star) > _ACTIONS_SHOWN:  # each panel then shows its own best few
-                label = f"q of the action of rank {rank + 1}"
             # Ties are the rule under a clip, so each line is thinner than the one beneath it.
-            width = 1.2 + 0.8 * (len(actions) - 1 - rank)
-            panels.band(axes, label, times, q[:, :, action], color=colour, linewidth=width)
-            axes.axhline(q_star[action], color=colour, linestyle="--", linewidth=1)
+            width = 3 - 2 * rank / len(actions)
+            panels.band(axes, label, times, q[:, :, action], color=COLOURS[rank], linewidth=width)
+            axes.axhline(q_star[action], color=COLOURS[rank], linestyle="--", linewidth=1)
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter(power_tick)
     axes.minorticks_off()
@@ -111,38 +114,51 @@ def regret_by_pair(all_series: Sequence[Series]) -> "Figure":
         raise InputError("the regret by state and action is kept only with explain=True")
     panels = Panels(len(shown), size=(4.4, 3.1))
     pooled = {
-        model: np.sum([series["regret_by_pair"].mean(axis=0) for series in own], axis=0)
+        model: np.sum([series["regret_by_pair"].mean(axis=0) for series in own], axis=(0, 1))
         for model, own in grouped(shown, "model").items()
     }
     for axes, series in zip(panels, shown, strict=True):
         table, first = series["regret_by_pair"].mean(axis=0), series.outcomes[0]
-        states = np.sort(_largest(pooled[series.model].sum(axis=1), _STATES_SHOWN))
-        actions = np.sort(_largest(pooled[series.model].sum(axis=0), _ACTIONS_SHOWN))
-        table = _with_rest(_with_rest(table, states).T, actions)  # [action, state]
-        names = [f"action {label}" for label in first["labels_actions"][actions]]
-        for heights, bottom, name in zip(
-            table, table.cumsum(axis=0) - table, [*names, "other actions"], strict=False
-        ):
-            usual = COLOURS[len(panels.styles) % len(COLOURS)] if name in names else _REST
-            style = panels.styles.setdefault(name, {"color": usual})
-            panels.handles[name] = axes.bar(range(len(heights)), heights, bottom=bottom, **style)
-        labels = [short(str(label), 16) for label in first["labels_states"][states]]
-        labels = [*labels, "others"][: table.shape[1]]
-        crowded = len(labels) * (max(map(len, labels)) + 1) > 48
-        axes.set_xticks(range(len(labels)), labels, rotation=90 if crowded else 0)
+        actions = np.sort(_largest(pooled[series.model], _ACTIONS_SHOWN))
+        bottom = np.zeros(len(table))
+        for action in actions:
+            label = f"action {first['labels_actions'][action]}"
+            usual = {"color": COLOURS[len(panels.styles) % len(COLOURS)]}
+            colour = panels.styles.setdefault(label, usual)["color"]
+            panels.handles[label] = _bars(axes, bottom, table[:, action], colour)
+            bottom = bottom + table[:, action]
+        if len(actions) < table.shape[1]:
+            rest = np.delete(table, actions, axis=1).sum(axis=1)
+            panels.handles["other actions"] = _bars(axes, bottom, rest, _REST)
+        _name_states(axes, first["labels_states"].tolist())
         axes.set(xlabel="state", ylabel=f"expected regret: {figure(table.sum())} in all")
         axes.set_title(title_among(series, shown), fontsize="medium")
+        axes.set_ylim(bottom=0)
         axes.set_axisbelow(True)
         axes.grid(False, axis="x")
         panels.seeds.add(len(series.seeds))
     return panels.finish(spread="")
 
 
+def _bars(axes: "Axes", bottom: FloatArray, heights: FloatArray, colour: str) -> "Artist":
+    """As one collection, with an outline that keeps a bar in sight among thousands."""
+    from matplotlib.collections import PolyCollection
+
+    states = np.flatnonzero(heights > 0)[:, None]
+    x, y = states + [-0.4, 0.4, 0.4, -0.4], bottom[states] + heights[states] * [0, 0, 1, 1]
+    bars = PolyCollection(list(np.stack([x, y], axis=2)), color=colour, linewidth=0.5)
+    axes.add_collection(bars)
+    axes.autoscale_view()
+    return bars
+
+
+def _name_states(axes: "Axes", labels: list[str]) -> None:
+    every = 1 if len(labels) <= _STATES_NAMED else -(-len(labels) // 8)
+    named = [short(label, 16) for label in labels[::every]]
+    crowded = len(named) * (max(map(len, named)) + 1) > 54
+    axes.set_xticks(range(0, len(labels), every), named, rotation=90 if crowded else 0)
+    axes.set_xlim(-0.6, len(labels) - 0.4)
+
+
 def _largest(numbers: FloatArray, count: int) -> IntArray:
     return np.argsort(-numbers, kind="stable")[:count]
-
-
-def _with_rest(table: FloatArray, rows: IntArray) -> FloatArray:
-    """These rows, and then the sum of the others, if there are any."""
-    others = np.delete(table, rows, axis=0)
-    return np.vstack([table[rows], others.sum(axis=0)]) if len(others) else table[rows]

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from exact_ucrl.agents.loop import LoopError
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.core.errors import InputError
@@ -82,6 +83,8 @@ class PythonPlayer:
             yield
         except _WrongAnswer as error:
             raise InputError(f"{place or self._place()}, {error}") from None
+        except LoopError as error:
+            raise type(error)(f"{place or self._place()}, {error}") from error.__cause__
         except (Exception, SystemExit) as error:
             fault = f"the agent's {self._call} raised {type(error).__name__}: {error}"
             raise InputError(f"{place or self._place()}, {fault}") from error
