@@ -15,7 +15,8 @@ from exact_ucrl.core.errors import InputError
 from exact_ucrl.models.mdp import MDP
 from exact_ucrl.running.agent_problem import is_problem, read_environment
 from exact_ucrl.running.job import Options, SetLike, build_agent, label_of, require_fit
-from exact_ucrl.running.players.drivers import EndlessDriver, EpisodicDriver
+from exact_ucrl.running.players.endless import EndlessPlayer
+from exact_ucrl.running.players.outside import EpisodicDriver
 
 
 class Agent:
@@ -102,9 +103,9 @@ class Agent:
         )
         require_fit(algorithm, problem, self._name)
         self._problem, self.horizon, self._ends = problem, problem.horizon, problem.ends
-        self._driver: EpisodicDriver | EndlessDriver
+        self._driver: EpisodicDriver | EndlessPlayer
         if problem.horizon is None:
-            self._driver = EndlessDriver(algorithm, problem, self._name)
+            self._driver = EndlessPlayer(algorithm, problem, self._name)
         else:
             self._driver = EpisodicDriver(algorithm, problem)
         self._support = None

@@ -164,11 +164,11 @@ def _labels(job: Job) -> dict[str, Any]:
     """The fields of a `Run` that say who ran, and how."""
     algorithm, mdp = job.algorithm, job.mdp
     scale = job.problem.scale if algorithm and algorithm.scalable else 1.0
-    proved = algorithm is not None and algorithm.proved and scale == 1
+    proved = algorithm and algorithm.proved and scale == 1 and algorithm.assumption_holds(mdp)
     return {
         "agent": job.name,
         "note": algorithm.note if algorithm else "",
-        "guaranteed": bool(algorithm and proved and algorithm.assumption_holds(mdp)),
+        "guaranteed": bool(proved),
         "scale": scale,
         "seed": job.problem.run_seed,
         "_labels": (mdp.state_labels, mdp.action_labels),

@@ -103,7 +103,7 @@ def mean_and_error(runs: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     return runs.mean(axis=0), runs.std(axis=0, ddof=1) / math.sqrt(len(runs))
 
 
-def curve_names(all_series: Sequence[Series]) -> list[str]:
+def _curve_names(all_series: Sequence[Series]) -> list[str]:
     """Every curve that some series has, but the times."""
     first = (series.outcomes[0] for series in all_series)
     names = (name for outcome in first for name, array in outcome.items() if array.ndim == 1)
@@ -115,7 +115,7 @@ def frame(all_series: Sequence[Series]) -> "DataFrame":
     """One line for each model, agent, seed and time. A cell is NaN where it does not apply."""
     import pandas as pd
 
-    names, parts = curve_names(all_series), []
+    names, parts = _curve_names(all_series), []
     for series in all_series:
         columns: dict[str, Any] = {"model": series.model, "agent": series.agent}
         columns |= {"seed": np.repeat(series.seeds, len(series.times))}

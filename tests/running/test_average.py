@@ -8,7 +8,7 @@ from scipy import sparse
 
 import exact_ucrl as eu
 from exact_ucrl.agents.average import kl_ucrl
-from exact_ucrl.agents.parts import history
+from exact_ucrl.agents.parts import optimism
 
 DELTA = 0.05
 AGENTS = ("ucrl2", "ucrl2b", "kl-ucrl", "ucrl-2006")
@@ -229,7 +229,7 @@ def test_bad_input_is_refused(options, message):
 
 
 def test_a_plan_that_does_not_converge_is_never_played(monkeypatch):
-    monkeypatch.setattr(history, "_MOST_SWEEPS", 3)
+    monkeypatch.setattr(optimism, "MOST_SWEEPS", 3)
     with pytest.raises(eu.SolverError, match="did not converge in 3 sweeps"):
         eu.learn(eu.riverswim(), "ucrl2b", steps=10**5)
 

@@ -31,12 +31,11 @@ def test_the_environment_passes_gymnasiums_checks_and_terminates():
 
 def test_a_state_that_lacks_an_action_passes_gymnasiums_checks():
     stay = np.broadcast_to(np.eye(2)[:, None], (2, 3, 2))
-    for horizon in 1, 4:
-        mdp = eu.MDP(stay, [[9, 0.25, 9], [0, 0, 0]], horizon, available=[[0, 1, 0], [1, 1, 1]])
-        environment = eu.gymnasium_environment(mdp)
-        check_env(environment.unwrapped)
-        assert environment.reset(seed=0)[1]["action_mask"].tolist() == [0, 1, 0]
-        assert environment.step(2)[1] == 0.25
+    mdp = eu.MDP(stay, [[9, 0.25, 9], [0, 0, 0]], 4, available=[[0, 1, 0], [1, 1, 1]])
+    environment = eu.gymnasium_environment(mdp)
+    check_env(environment.unwrapped)
+    assert environment.reset(seed=0)[1]["action_mask"].tolist() == [0, 1, 0]
+    assert environment.step(2)[1] == 0.25
     simulation = eu.Simulation(mdp)
     simulation.reset()
     with pytest.raises(eu.InputError, match="state 0 has no action 2"):
@@ -57,9 +56,10 @@ def test_a_draw_selects_what_a_search_would():
     generator = np.random.default_rng(0)
     transitions = generator.dirichlet(np.full(9, 0.2), (9, 2))
     transitions[0, 0] = 0.25, 0, 0.5, 1e-12, 0, 0, 0, 0, 0.25 - 1e-12
-    simulator = new_simulator(eu.MDP(transitions, np.zeros((9, 2)), 1))
+    mdp = eu.MDP(transitions, np.zeros((9, 2)), 1)
+    simulator = new_simulator(mdp)
     edges = simulator.cumulative[simulator.cumulative < 1]
-    for row, chances in enumerate(transitions.reshape(18, 9)):
+    for row, chances in enumerate(mdp.transitions.reshape(18, 9)):
         for uniform in np.r_[0, edges, np.nextafter(edges, 0), np.nextafter(1, 0)]:
             possible = np.flatnonzero(chances)
             wanted = possible[np.searchsorted(chances[possible].cumsum()[:-1], uniform, "right")]

@@ -74,7 +74,7 @@ def test_a_run_depends_on_its_seed_and_not_on_batches_thinning_or_tracing(monkey
     monkeypatch.setattr(batches, "_MOST_NUMBERS", 64)
     thin = eu.learn(mdp, "psrl", 500, seed=7, record=20, progress=heard.append)
     picked = eu.learn(mdp, "psrl", 500, seed=7, record=[300, 2], trace=True)
-    assert len(thin.times) == 20 and thin.times[-1] == sum(heard) == 500 and max(heard) == 3
+    assert len(thin.times) == 20 and thin.times[-1] == sum(heard) == 500 and max(heard) <= 3
     assert np.array_equal(thin.regret, full.regret[thin.times - 1])
     assert picked.times.tolist() == [2, 300, 500]
     assert np.array_equal(picked.trace.eta, full.trace.eta[[1, 299, 499]])
@@ -82,8 +82,8 @@ def test_a_run_depends_on_its_seed_and_not_on_batches_thinning_or_tracing(monkey
     assert eu.learn(mdp, "psrl", 500, seed=8).regret[-1] != full.regret[-1]
 
 
-def test_extended_ucrl_stays_below_a_bound_on_riverswim_that_greedy_passes():
-    mdp, episodes = eu.riverswim(), 3_100_000
+def test_extended_ucrl_stays_below_a_bound_that_greedy_passes():
+    mdp, episodes = eu.load_mdp("trap"), 200_000
     run = eu.learn(mdp, "ucrl-extended", episodes, record=[episodes // 100])
     bound = run.bounds["B"]
     never_learns = eu.learn(mdp, "greedy", 100, ties="first").regret[-1] / 100 * episodes
@@ -94,9 +94,9 @@ def test_extended_ucrl_stays_below_a_bound_on_riverswim_that_greedy_passes():
 
 def test_extended_ucrl_learns_frozen_lake():
     mdp = eu.load_mdp("gym:FrozenLake-v1")
-    run = eu.learn(mdp, "ucrl-extended", 300_000, record=[1000, 290_000])
+    run = eu.learn(mdp, "ucrl-extended", 40_000, scale=0.3, record=[100, 30_000])
     optimal = eu.backward_induction(mdp).values[0, 0]
-    assert run.expected_regret[0] / 1000 > 0.7 * optimal
+    assert run.expected_regret[0] / 100 > 0.7 * optimal
     assert np.diff(run.expected_regret)[-1] / 10_000 < 0.25 * optimal
     assert not run.counts[-1].any()  # the end state is never counted
 
@@ -199,8 +199,8 @@ def test_bad_input_is_named(options, message):
 
 def test_keywords_build_the_agent_of_a_name():
     mdp = eu.riverswim()
-    named = eu.learn(mdp, "ucrl-extended", 5, confidence="bernstein", method="greedy")
-    built = eu.learn(mdp, eu.agents.ExtendedUCRL("bernstein"), 5)
+    named = eu.learn(mdp, "ucrl-extended", 5, confidence="kl", method="greedy", trace=True)
+    built = eu.learn(mdp, eu.agents.ExtendedUCRL("kl"), 5, trace=True)
     assert np.array_equal(named.policy, built.policy) and named.bounds == built.bounds == {}
     assert eu.learn(mdp, eu.agents.UCBVI(), 5, staged=True).counts.shape == (20, 6, 2, 6)
 

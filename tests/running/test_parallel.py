@@ -12,19 +12,20 @@ from exact_ucrl.running.experiments import parallel
 
 # Each of two endless runs prints when it has begun, and when its agent is closed.
 ENDLESS = """
+import os
 import exact_ucrl as eu
 
 class Idle:
-    def __init__(self, problem): print("begun", flush=True)
+    def __init__(self, problem): os.write(1, b"begun\\n")
     def act(self, state): return 0
     def observe(self, *step): pass
     def end_episode(self): pass
-    def close(self): print("closed", flush=True)
+    def close(self): os.write(1, b"closed\\n")
 
 heard = []
 def progress(amount):
     if amount and not heard:
-        heard.append(print("progress", flush=True))
+        heard.append(os.write(1, b"progress\\n"))
 
 eu.compare("fork", Idle, 10**9, 2, workers=2, progress=progress)
 """

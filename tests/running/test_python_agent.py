@@ -193,6 +193,6 @@ def test_a_loop_that_fails_is_reported_with_its_place_and_its_exception():
         env.step(0)
         raise KeyError("mine")
 
-    with pytest.raises(eu.InputError, match="episode 1, step 0, state 0, .*KeyError") as caught:
+    with pytest.raises(eu.InputError, match=r"episode 1, step 0, state 0, .*KeyError") as caught:
         eu.learn(eu.riverswim(), eu.agents.from_loop(train), 2)
     assert isinstance(caught.value.__cause__, KeyError)

@@ -145,7 +145,8 @@ def _bars(axes: "Axes", bottom: FloatArray, heights: FloatArray, colour: str) ->
     from matplotlib.collections import PolyCollection
 
     states = np.flatnonzero(heights > 0)[:, None]
-    x, y = states + [-0.4, 0.4, 0.4, -0.4], bottom[states] + heights[states] * [0, 0, 1, 1]
+    x = states + np.array([-0.4, 0.4, 0.4, -0.4])
+    y = bottom[states] + heights[states] * np.array([0, 0, 1, 1])
     bars = PolyCollection(list(np.stack([x, y], axis=2)), color=colour, linewidth=0.5)
     axes.add_collection(bars)
     axes.autoscale_view()

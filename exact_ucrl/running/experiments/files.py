@@ -1,6 +1,5 @@
 """The files that `run` adds to an experiment's folder: a tidy CSV, and plots."""
 
-import csv
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from exact_ucrl.output.figures import save_figure
 from exact_ucrl.output.text import printable
 from exact_ucrl.running.display.plots import kinds_for, plot
 from exact_ucrl.running.experiments.folder import SETTINGS
-from exact_ucrl.running.series import Series, curve_names
+from exact_ucrl.running.series import Series, frame
 
 
 def write_files(all_series: Sequence[Series], folder: Path, formats: Sequence[str]) -> list[Path]:
@@ -30,15 +29,10 @@ def _as_text(label: str) -> str:
 
 
 def _write_curves(all_series: Sequence[Series], path: Path) -> None:
-    """The lines of `to_frame`. A cell is empty where a column does not apply."""
-    names = curve_names(all_series)
-    with whole_file(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        lines = csv.writer(file, lineterminator="\n")
-        lines.writerow(["agent", "seed", all_series[0].unit, *names, "model", "scale"])
-        for series in all_series:
-            agent, model = _as_text(series.agent), _as_text(series.model)
-            empty = [""] * len(series.times)
-            for seed, outcome in zip(series.seeds, series.outcomes, strict=True):
-                cells = (outcome[n].tolist() if n in outcome else empty for n in ("times", *names))
-                rows = zip(*cells, strict=True)
-                lines.writerows((agent, seed, *row, model, series.scale) for row in rows)
+    """The lines of `to_frame`, with the model and the scale last."""
+    table = frame(all_series)
+    for column in "agent", "model":
+        table[column] = table[column].map({label: _as_text(label) for label in set(table[column])})
+    order = [*table.columns.drop(["model", "scale"]), "model", "scale"]
+    with whole_file(path) as draft:
+        table[order].to_csv(draft, index=False, lineterminator="\n")

@@ -1,7 +1,11 @@
 """A built-in learner with no horizon: follow its policy until its episode is over, then plan."""
 
+from typing import Any
+
+from numpy.typing import NDArray
+
 from exact_ucrl.agents.base import Algorithm, with_room
-from exact_ucrl.agents.parts.history import History, is_over, remember
+from exact_ucrl.agents.parts.history import EndlessLearner, History, is_over, remember
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.compiled.jit import jit
@@ -11,14 +15,20 @@ from exact_ucrl.running.simulator import Simulator, draw_step, row_of
 
 
 class EndlessPlayer:
-    """Takes a learner through steps: one at a time, or in batches on a simulator."""
+    """Takes a learner through steps: in batches on a simulator, or one at a time for `Agent`.
+
+    For that it has the calls of an `EpisodicDriver`, whose steps and episodes mean nothing here.
+    """
+
+    bracket = 0.0
 
     def __init__(self, algorithm: Algorithm, problem: Problem, name: str) -> None:
-        self.learner, self.low, self.span = start(algorithm, problem)
+        self.learner: EndlessLearner
+        self.learner, self._low, self._span = start(algorithm, problem)
         self._actions, self._name = problem.actions, name
         self._t, self._planned_at, self._last_row = 1.0, 0.0, 0  # t is the step that comes next
 
-    def act(self, state: int) -> int:
+    def act(self, step: int, state: int) -> int:
         """The action at the next step, by a new plan if one is due."""
         history = self.learner.history
         if self._planned_at < self._t:
@@ -27,11 +37,11 @@ class EndlessPlayer:
                 self._replan()
         return int(history.policy.item(state))
 
-    def observe(self, state: int, action: int, reward: float, next_state: int) -> None:
-        self.act(state)  # an episode can end while the actions are someone else's
+    def observe(self, step: int, state: int, action: int, reward: float, next_state: int) -> None:
+        self.act(0, state)  # an episode can end while the actions are someone else's
         with_room(self.learner, 1)
         self._last_row, self._t = state * self._actions + action, self._t + 1
-        reward = (reward - self.low) / self.span
+        reward = (reward - self._low) / self._span
         remember(self.learner.history, state, self._last_row, reward, next_state)
 
     def play(
@@ -41,7 +51,7 @@ class EndlessPlayer:
         with_room(self.learner, min(simulator.entries, len(uniforms)))
         done = 0
         while done < len(uniforms):
-            self.act(state)
+            self.act(0, state)
             played, state, self._last_row = _follow(
                 self.learner.history,
                 simulator,
@@ -49,14 +59,36 @@ class EndlessPlayer:
                 self._t,
                 entries[done:],
                 uniforms[done:],
-                self.low,
-                self.span,
+                self._low,
+                self._span,
             )
             done, self._t = done + played, self._t + played
 
-    def plan_if_new(self) -> None:
+    def end_episode(self, length: int, terminated: bool) -> None:
+        """The environment is reset, which the learner need not know."""
+
+    @property
+    def model(self) -> History:
+        return self.learner.history
+
+    @property
+    def gain(self) -> float | None:
+        gain = self._planned().gain
+        return None if gain is None else float(self._span * gain + self._low)
+
+    def table(self, name: str, step: int) -> NDArray[Any]:
+        """The current "policy", "values" or "q"."""
+        learner = self._planned()
+        if name == "policy":
+            return learner.history.policy.copy()
+        return (
+            self._span * learner.values if name == "values" else self._span * learner.q + self._low
+        )
+
+    def _planned(self) -> EndlessLearner:
         if not self._planned_at:
             self._replan()
+        return self.learner
 
     def _replan(self) -> None:
         try:

@@ -1,4 +1,4 @@
-"""How `Agent` takes a built-in learner through steps that are played elsewhere."""
+"""How `Agent` takes an episodic learner through steps that are played elsewhere."""
 
 import copy
 from typing import Any
@@ -10,7 +10,6 @@ from exact_ucrl.agents.base import Algorithm, fill_policy, learn_from, with_room
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.running.players.endless import EndlessPlayer
 from exact_ucrl.running.players.episodic import in_model_units
 from exact_ucrl.running.players.learners import Call, start
 
@@ -100,41 +99,3 @@ class EpisodicDriver:
 
 def _learn_from(learner: Any, states: IntArray, actions: IntArray, rewards: FloatArray) -> None:
     learn_from(learner, states, actions, rewards)
-
-
-class EndlessDriver:
-    """The same calls for a learner with no horizon, to which steps and episodes mean nothing."""
-
-    bracket = 0.0
-
-    def __init__(self, algorithm: Algorithm, problem: Problem, name: str) -> None:
-        self._player = EndlessPlayer(algorithm, problem, name)
-
-    @property
-    def model(self) -> Any:
-        return self._player.learner.history
-
-    @property
-    def gain(self) -> float | None:
-        player = self._player
-        player.plan_if_new()
-        gain = player.learner.gain
-        return None if gain is None else float(player.span * gain + player.low)
-
-    def act(self, step: int, state: int) -> int:
-        return self._player.act(state)
-
-    def observe(self, step: int, state: int, action: int, reward: float, next_state: int) -> None:
-        self._player.observe(state, action, reward, next_state)
-
-    def end_episode(self, length: int, terminated: bool) -> None:
-        """The environment is reset, which the agent need not know."""
-
-    def table(self, name: str, step: int) -> NDArray[Any]:
-        player = self._player
-        player.plan_if_new()
-        if name == "policy":
-            return np.array(player.learner.history.policy)
-        if name == "values":
-            return np.asarray(player.span * player.learner.values)
-        return np.asarray(player.span * player.learner.q + player.low)
