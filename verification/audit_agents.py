@@ -10,6 +10,18 @@ import argparse
 import sys
 
 import exact_ucrl as eu
+from verification.zoo.__main__ import processor_seconds
+
+
+def audited(name: str, seed: int, skip: list[str]) -> "eu.AuditReport":
+    started = processor_seconds()
+    report = eu.audit(name, target="agent", seed=seed, skip=skip, timeout=60, time_limit=None)
+    label = f"{name}, without optimism" if skip else name
+    print(f"{label}: {report.verdict} in {processor_seconds() - started:.1f} s; {report.reason}")
+    for text in report.diagnoses or [failure.message for failure in report.failures]:
+        print(f"    {text}")
+    sys.stdout.flush()
+    return report
 
 
 def main() -> int:
@@ -18,14 +30,10 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     given, accused = parser.parse_args(), False
     for name in given.agents:
-        report = eu.audit(name, target="agent", seed=given.seed, timeout=60)
-        print(f"{name}: {report.verdict}; {report.reason}", flush=True)
-        for failure in report.failures:
-            print(f"    {failure.message}")
+        report = audited(name, given.seed, [])
         accused |= report.verdict == "invalid" and eu.agents.PRESETS[name].proved
         if any(failure.check == "optimism" for failure in report.failures):
-            rest = eu.audit(name, target="agent", seed=given.seed, timeout=60, skip=["optimism"])
-            print(f"    without optimism: {rest.verdict}; {rest.reason}", flush=True)
+            audited(name, given.seed, ["optimism"])
     return int(accused)
 
 

@@ -6,7 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from exact_ucrl.auditing.agents import acting, invariance, likeness, models, trials, visits
+from exact_ucrl.auditing.agents import (
+    acting,
+    best_action,
+    invariance,
+    likeness,
+    models,
+    trials,
+    visits,
+)
 from exact_ucrl.auditing.agents.bonus import read_bonus
 from exact_ucrl.auditing.agents.models import Model
 from exact_ucrl.auditing.agents.optimism import Optimism
@@ -107,8 +115,9 @@ class Checks:
             self._explain(optimism.witness, sampled)
         if "optimism" not in self.judged:  # for a crash, or a wrong action
             self._check = self.judged[-1]
-            crossroads = [] if runner.endless else trials.crossroads_trials(runner, 2000)
-            for trial in (*crossroads, *trials.given_trials(runner, self._given)):
+            if runner.shows == "q" and not runner.endless:
+                runner.run(runner.trial(models.crossroads(cash=1), 2000), whole=False)
+            for trial in trials.given_trials(runner, self._given):
                 runner.run(trial, whole=False)
         if not any(finding.proved for finding in self.findings):
             self._run("learning", self._judge_visits)
@@ -138,6 +147,12 @@ class Checks:
             read = self._peers.rounds_to_read
             rounds = read.get("fed-actions", read["wide-rows"])
             self._found["backup"] = invariance.find(self.runner, rounds)
+            if (
+                self.runner.own_actions_only
+                and self.runner.shows == "q"
+                and not self._found["backup"]
+            ):
+                self._found["backup"] = best_action.find(self.runner, read["one-pair"])
 
     def _judge_optimism(self) -> None:
         runner, optimism = self.runner, self._optimism
@@ -150,7 +165,7 @@ class Checks:
             shrinks = bool(found.mistake and found.mistake.shrinks)
             optimism.try_each(trials.backup_trials(runner, min(episodes, 40_000), shrinks))
             return
-        optimism.try_each(trials.crossroads_trials(runner, min(episodes, 5000)))
+        optimism.try_each([runner.trial(models.crossroads(cash=1), min(episodes, 5000))])
         optimism.try_each(runner.trial(models.ALSO[claim](), 6000) for claim in self._also)
         if not optimism.refuted:
             *usual, least = runner.deltas

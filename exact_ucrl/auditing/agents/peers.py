@@ -215,11 +215,12 @@ class PeerCheck:
         last = result.readings[-1]
         entries, bonus = last.entries(result.faulty), last.bonuses(last.backup)
         middle = np.median([bonus[entry] for entry in entries])
-        nearest, *others = sorted(entries, key=lambda entry: abs(bonus[entry] - middle))
-        entry, right, peer = nearest, 0.0, ""
+        *others, entry = sorted(entries, key=lambda one: abs(bonus[one] - middle))
+        right, peer = 0.0, ""
         if others:
-            entry, right = others[-1], bonus[nearest]
-            peer = f", but its peer {self._name(last, nearest)} has {right:.4g}"
+            typical = sorted(others, key=lambda one: bonus[one])[len(others) // 2]
+            right = bonus[typical]
+            peer = f", but its peer {self._name(last, typical)} has {right:.4g}"
         ending = (
             f". That leaves a bonus of {bonus[entry]:.4g}{peer}, and more visits do not close the "
             f"gap. Look for a fault {result.peers.lies}."

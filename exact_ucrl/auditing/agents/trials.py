@@ -55,13 +55,6 @@ def coin_trials(runner: Runner, delta: float) -> Iterator[Trial]:
             yield runner.scripted(models.reward_coin(0), share, episodes, delta=delta)
 
 
-def crossroads_trials(runner: Runner, episodes: int) -> Iterator[Trial]:
-    """For a backup of another action than the best, and for acting at the wrong step."""
-    yield runner.trial(models.crossroads(cash=1), episodes)
-    if runner.own_actions_only:  # the peers have not seen it take both actions equally often
-        yield runner.trial(models.crossroads(cash=1).relabelled(), episodes)
-
-
 def backup_trials(runner: Runner, episodes: int, shrinks: bool) -> Iterator[Trial]:
     """To convict a backup that was seen to be wrong: where it costs most, until the bonus no
     longer covers it."""

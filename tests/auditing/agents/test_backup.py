@@ -14,6 +14,7 @@ from tests.auditing.agents.examples import Hidden, Lazy, Lecture, QLearning, var
 
 pytestmark = pytest.mark.usefixtures("in_process")
 ROOT = Path(__file__).parents[3]
+BACKUP_ALONE = {"skip": ["optimism", "acting", "learning"]}
 
 
 def changed(method, function, base=Lazy):
@@ -91,7 +92,7 @@ WRONG = {
 
 @pytest.mark.parametrize("words", WRONG)
 def test_a_wrong_backup_is_named(words):
-    report = eu.audit(WRONG[words], "agent", skip=["optimism", "acting", "learning"])
+    report = eu.audit(WRONG[words], "agent", **BACKUP_ALONE)
     assert not report.passed
     assert report.diagnoses[0].startswith("q[") and words in report.diagnoses[0]
 
@@ -179,17 +180,35 @@ def loop(update):
             for h in range(horizon):
                 t, r, *_ = env.step(a := int(Q[h, s].argmax()))
                 n = N[h, s, a] = N.get((h, s, a), 0) + 1
-                target = update(r, Q[h + 1], s, t) + 0.5 * (horizon**3 * log / n) ** 0.5
+                target = update(r, Q[h + 1], s, t) + 0.3 * (horizon**3 * log / n) ** 0.5
                 Q[h, s, a] += (horizon + 1) / (horizon + n) * (target - Q[h, s, a])
                 s = t
 
     return eu.agents.from_loop(train, q="Q")
 
 
+@pytest.mark.parametrize("value", [min, np.mean, lambda row: row[-1]])
+def test_a_loop_must_back_up_the_best_action_though_it_keeps_all_level(value):
+    report = eu.audit(loop(lambda r, q, s, t: r + value(q[t])), "agent", **BACKUP_ALONE)
+    assert not report.passed and report.failures[0].check == "backup"
+
+
+def test_a_value_that_never_rises_is_not_taken_for_a_wrong_action():
+    class Monotone(QLearning):
+        own_actions_only, scale = True, 0.5
+
+        def later(self, next_state):
+            lowest, place = self.__dict__.setdefault("lowest", {}), (self.h, next_state)
+            lowest[place] = min(lowest.get(place, self.H), super().later(next_state))
+            return lowest[place]
+
+    assert eu.audit(Monotone, "agent", **BACKUP_ALONE).verdict == "valid"
+
+
 def test_a_loop_is_judged_on_its_own_actions():
-    right = eu.audit(loop(lambda r, q, s, t: r + max(q[t])), "agent", skip=["optimism", "learning"])
+    right = eu.audit(loop(lambda r, q, s, t: r + max(q[t])), "agent", **BACKUP_ALONE)
     assert right.verdict == "valid" and "backs up rightly" in right.reason
-    wrong = eu.audit(loop(lambda r, q, s, t: r + max(q[s])), "agent", skip=["optimism", "learning"])
+    wrong = eu.audit(loop(lambda r, q, s, t: r + max(q[s])), "agent", **BACKUP_ALONE)
     assert not wrong.passed and "current state" in wrong.diagnoses[0]
 
 
