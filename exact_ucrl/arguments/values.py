@@ -74,12 +74,17 @@ def compute(term: Term, leaf: Callable[[Term], Any], arithmetic: Mapping[str, An
 class Values:
     """A number for each quantity with no index, and a function of whole numbers for each other.
 
-    They are given by name. A defined quantity is computed. Raises ValueError for a value that is
-    missing, or outside what was declared.
+    They are given by name. A defined quantity is computed, unless it is to be `looked_up`. Raises
+    ValueError for a value that is missing, or outside what was declared.
     """
 
-    def __init__(self, given: Mapping[str, Any], arithmetic: Mapping[str, Any] = EXACT) -> None:
-        self.given, self.arithmetic = given, arithmetic
+    def __init__(
+        self,
+        given: Mapping[str, Any],
+        arithmetic: Mapping[str, Any] = EXACT,
+        looked_up: frozenset[str] = frozenset(),
+    ) -> None:
+        self.given, self.arithmetic, self.looked_up = given, arithmetic, looked_up
         self._seen: dict[tuple[Any, ...], Any] = {}
 
     def of(self, term: Term, point: Point) -> Any:
@@ -89,7 +94,7 @@ class Values:
             if term.operation == "quantity":
                 return self._quantity(term.head, *(self._whole(part, point) for part in term.parts))
             first, last, body = term.parts
-            span = self._span(first, last, point)
+            span = self.span(first, last, point)
             values = (self.of(body, {**point, term.head: i}) for i in span)
             zero = self.arithmetic["number"](0)
             return sum(values, zero) if term.operation == "sum" else all(values)
@@ -99,7 +104,7 @@ class Values:
     def points(self, indices: Iterable[Index]) -> Iterator[Point]:
         """Every combination of values of the indices."""
         ordered = sorted(indices, key=Index.order)
-        spans = (self._span(index.first, index.last, {}) for index in ordered)
+        spans = (self.span(index.first, index.last, {}) for index in ordered)
         return (dict(zip(ordered, values, strict=True)) for values in itertools.product(*spans))
 
     def objection(self, formula: Term, indices: frozenset[Index]) -> str:
@@ -121,12 +126,12 @@ class Values:
     def _whole(self, term: Term, point: Point) -> int:
         return int(point[term] if isinstance(term, Index) else self.of(term, point))
 
-    def _span(self, first: Term, last: Term, point: Point) -> range:
+    def span(self, first: Term, last: Term, point: Point) -> range:
         return range(self._whole(first, point), self._whole(last, point) + 1)
 
     def _quantity(self, symbol: Symbol, *arguments: int) -> Any:
         if (key := (symbol, *arguments)) not in self._seen:
-            if symbol.definition is None:
+            if symbol.definition is None or symbol.name in self.looked_up:
                 self._seen[key] = self._look_up(symbol, arguments)
             else:
                 point = dict(zip(symbol.indices, arguments, strict=True))

@@ -6,13 +6,12 @@ import difflib
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from exact_ucrl.claims.claim import Claim, Outcome, decide
+from exact_ucrl.claims.claim import Claim
+from exact_ucrl.claims.outcome import Outcome, decide
 from exact_ucrl.claims.lecture import (
     algebra,
     concentration,
-    coverage,
     decomposition,
-    radii,
     rates,
     relaxation,
     rewards,
@@ -25,11 +24,9 @@ from exact_ucrl.models.mdp import MDP
 
 _PARTS = (
     concentration,
-    coverage,
     decomposition,
     value_gap,
     algebra,
-    radii,
     theorem,
     rewards,
     relaxation,

@@ -35,10 +35,6 @@ class Setting:
         names = ("S", "A", "H", "K", "delta", "model")
         return frozenset(name for name in names if getattr(self, name) is not None)
 
-    @property
-    def is_standard(self) -> bool:
-        return not self.given and self.effort == 1
-
     def standard(self) -> Setting:
         """The setting in which every check uses its own ranges."""
         return Setting(seed=self.seed, effort=self.effort)

@@ -69,5 +69,5 @@ def claims(
     if json:
         print_json(report.document(outcomes, {**asked, "seed": seed, "effort": effort}))
     else:
-        report.show(outcomes, in_full=bool(names), has_setting=bool(asked))
+        report.show(outcomes, explained=bool(names), has_setting=bool(asked))
     raise typer.Exit(0 if all(one.as_documented for one in outcomes) else 1)

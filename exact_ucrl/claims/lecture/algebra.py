@@ -1,40 +1,38 @@
-"""The algebraic lemma, and the steps that apply it to the visit counts of one pair."""
+"""Step 2, term (IV): the algebraic lemma, the sum of the radii, and the constant c."""
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Iterator
+from fractions import Fraction
 from itertools import accumulate
 from typing import Any
 
-from exact_ucrl.claims.claim import Claim, check, proof
-from exact_ucrl.claims.lecture.formulas import inverse_root
-from exact_ucrl.claims.lecture.steps import (
-    NONNEGATIVE,
-    REAL,
-    SIZE,
-)
-from exact_ucrl.claims.setting import Setting
-from exact_ucrl.inequalities.findings import COUNTEREXAMPLE, Finding, judge
-from exact_ucrl.inequalities.functions import sqrt
+import numpy as np
+
+from exact_ucrl.claims.claim import Claim, Untested, check, require_small
+from exact_ucrl.claims.judging import COUNTEREXAMPLE, PROBABILITY, judge, judge_floats
+from exact_ucrl.claims.lecture import binomial, formulas
+from exact_ucrl.claims.lecture.formulas import PRINTED, REPAIRED, TIE, inverse_root
+from exact_ucrl.claims.lecture.instances import ANY_MODEL, SITUATIONS, TIES, exact_optimum, moves, situations, small_situations, Situation
+from exact_ucrl.claims.lecture.lines import by_line, scaled, step
+from exact_ucrl.claims.lecture.runs import ANY_RUN, Traced, on_traces
+from exact_ucrl.claims.setting import Setting, shown
+from exact_ucrl.inequalities.findings import FINITE_RANGE, FLOAT_RANGE, RANDOM_SEARCH, Case, Finding
+from exact_ucrl.inequalities.functions import log, sqrt
 from exact_ucrl.inequalities.inequality import check_inequality
-from exact_ucrl.inequalities.statement import Statement
+from exact_ucrl.inequalities.real import Undefined
+from exact_ucrl.models.mdp import MDP
+from exact_ucrl.planning.known import backward_induction, evaluate_policy
+from exact_ucrl.sets.l1.ball import L1Set
+from exact_ucrl.sets.step import optimistic_step
+from exact_ucrl.sets.widths import l1_radius, visited_radius
 
 _LEMMA = "Step 2, the algebraic lemma"
-_TERM_IV = "Step 2, the bound on (IV)"
-
-_BY_EPISODES = "all sizes, by induction on the episodes"
-_VISITS = {"H": SIZE, "T": NONNEGATIVE, "M": NONNEGATIVE}
-"""A pair has had T visits, and gets M ≤ H more in this episode."""
-
-
-def _integral(t: Any) -> Any:
-    """Of 1/√(1∨x), from 0 to t."""
-    return t if t <= 1 else 2 * sqrt(t) - 1
-
-
-def _past_horizon(M: Any, T: Any, H: Any) -> Any:
-    """The term M·1(T > H)/√(T − H)."""
-    return M / sqrt(T - H) if T > H else 0
+_PLACE = "Step 2, the bound on (IV)"
+_ROOT = "the constant c has lost a factor 2"
+_REPAIR = "c′ = √(2S·log 2 + 2·log(HK(HK+1)SA/δ)) for c"
 
 
 @check()
@@ -44,81 +42,63 @@ def inverse_root_tangent(setting: Setting) -> Finding:
     )
 
 
-@proof("all A > 0 and x > −A")
-def root_tangent(divisor: int = 2) -> Iterator[Statement]:
-    yield Statement(
-        lambda A, x: sqrt(A + x),
-        lambda A, x: sqrt(A) + x / (divisor * sqrt(A)),
-        {"A": NONNEGATIVE, "x": REAL},
-        lambda A, x: A > 0 and A + x > 0,
-    )
-
-
-@proof("all lengths and all real terms, by induction on the terms")
-def sum_lemma(factor: float = 2) -> Iterator[Statement]:
-    yield Statement(
-        lambda T, m: _integral(T) + m * inverse_root(T + m),
-        lambda T, m: _integral(T + m),
-        {"T": REAL, "m": REAL},
-    )
-    yield Statement(lambda T: _integral(T), lambda T: factor * sqrt(T), {"T": NONNEGATIVE})
-
-
-@proof("all sizes, term by term")
-def shift_denominator(less: int = 0) -> Iterator[Statement]:
-    yield Statement(
-        lambda M, T: M * inverse_root(T),
-        lambda M, T, H: M * inverse_root(T + M - (H - less)),
-        _VISITS,
-        lambda M, H: M <= H,
-    )
-
-
-@proof(_BY_EPISODES)
-def shift_split(less: int = 0) -> Iterator[Statement]:
-    """The left side is ahead of the right one's sum by at most min(T, H)."""
-    yield Statement(
-        lambda M, T, H: min(T, H) + M * inverse_root(T + M - H),
-        lambda M, T, H: _past_horizon(M, T + M, H) + min(T + M, H),
-        _VISITS,
-    )
-    yield Statement(lambda T, H: min(T, H), lambda H: H - less, _VISITS)
-
-
 @check()
 def lemma_after_shift(setting: Setting) -> Finding:
     """The printed step is about the sum over all pairs, so the other pair's visits count too."""
     H, visits = 16, ((1, 16), (15, 0))
-    left = sum(
-        _past_horizon(m, T, H) for M in visits for m, T in zip(M, accumulate(M), strict=True)
-    )
+    episodes = (pair for M in visits for pair in zip(M, accumulate(M), strict=True))
+    left = sum(m / sqrt(T - H) for m, T in episodes if T > H)
     where = {"S": 1, "A": 2, "H": H, "K": 2, "M": visits}
     case = (where, left, sum(2 * sqrt(sum(M)) for M in visits))
     return judge([case], COUNTEREXAMPLE, "two pairs that share two episodes")
 
 
-@proof(_BY_EPISODES)
-def count_sum(horizons: int = 1) -> Iterator[Statement]:
-    """After T visits the sum is at most H + the integral up to T − H, which is 0 at T = 0."""
-    yield Statement(
-        lambda M, T, H: H + _integral(T - H) + M * inverse_root(T),
-        lambda M, T, H: H + _integral(T + M - H),
-        _VISITS,
-        lambda M, H: M <= H,
-    )
-    yield Statement(
-        lambda T, H: H + _integral(T - H), lambda T, H: 2 * sqrt(T) + horizons * H, _VISITS
+@check()
+def smallest_radius_case(setting: Setting) -> Finding:
+    point = setting.point(S=1, A=1, H=1, K=2)
+    S, A, H, K, delta = point.values()
+    sides = formulas.radius(1, S, A, delta), formulas.constant(S, A, H, K, delta, PRINTED)
+    return judge([({**shown(point), "u": 1}, *sides)], COUNTEREXAMPLE, "one point")
+
+
+@check("S A H K delta")
+def radius_at_every_count(setting: Setting, weight: float = PRINTED) -> Finding:
+    """The ratio of the sides grows with u, so the search ends at the first count that fails."""
+    point = setting.point(S=6, A=2, H=20, K=1000)
+    S, A, H, K, delta = point.values()
+    c = formulas.constant(S, A, H, K, delta, weight)
+    return check_inequality(
+        lambda u: formulas.radius(u, S, A, delta),
+        lambda u: c * formulas.inverse_root(u),
+        {**point, "u": range(H * K + 1)},
+        cases=200 * setting.effort,
+        seed=setting.seed,
     )
 
 
-@proof("all sizes, by induction on the pairs")
-def jensen(power: int = 1) -> Iterator[Statement]:
-    """n pairs have T visits in all, and one more has N."""
-    yield Statement(
-        lambda n, T, N: sqrt(n**power * T) + sqrt(N),
-        lambda n, T, N: sqrt((n + 1) ** power * (T + N)),
-        {"n": NONNEGATIVE, "T": NONNEGATIVE, "N": NONNEGATIVE},
+@check("S A H K delta")
+def pairs_in_turn(setting: Setting, K: int, total: bool, weight: float = PRINTED) -> Finding:
+    """Σβ when each episode stays on one pair and the pairs take turns."""
+    point = setting.point(S=1, A=1, H=1, K=K)
+    S, A, H, K, delta = point.values()
+    rounds, extra = divmod(K, S * A)
+    require_small("the number of episodes for each pair", rounds, 10_000)
+    visits = {j * H: H * (S * A if j < rounds else extra) for j in range(rounds + 1)}
+    radii = sum(n * formulas.radius(count, S, A, delta) for count, n in visits.items())
+    roots = (
+        formulas.width(S, A, H, K)
+        if total
+        else sum(n * formulas.inverse_root(count) for count, n in visits.items())
     )
+    case = (shown(point), radii, formulas.constant(S, A, H, K, delta, weight) * roots)
+    scope = "each episode stays on one pair, and the pairs take turns"
+    return judge(
+        [case], COUNTEREXAMPLE if weight == PRINTED else FINITE_RANGE, scope, tolerance=TIE
+    )
+
+
+_SUM = pairs_in_turn.but(K=8, total=False)
+_TOTAL = pairs_in_turn.but(K=30, total=True)
 
 
 CLAIMS = (
@@ -130,69 +110,76 @@ CLAIMS = (
         (inverse_root_tangent,),
         documented="refuted",
         repair="f(x) = √x",
-        repair_checks=(root_tangent,),
+        repair_checks=(by_line("ucrl", "sqrt-tangent"),),
     ),
-    Claim(
-        "sqrt-tangent",
-        "√(A+x) ≤ √A + x/(2√A) for A > 0, A + x > 0",
-        _LEMMA,
+
+    step("sqrt-tangent", "√(A+x) ≤ √A + x/(2√A) for A > 0, A + x ≥ 0", _LEMMA,
         "The square root is concave, so it lies below its tangent at A. Equality is at x = 0.",
-        (root_tangent,),
-        {"x/(3√A)": root_tangent.but(divisor=3), "x/√A": root_tangent.but(divisor=1)},
-    ),
-    Claim(
-        "sum-lemma",
-        "Σₖ mₖ/√(1∨(m₁+…+mₖ)) ≤ 2√(m₁+…+m_K)",
-        _LEMMA,
+        mutants={"0.99 of the right side": scaled("ucrl", "sqrt-tangent", 0.99)}),
+    step("sum-lemma", "Σₖ mₖ/√(1∨(m₁+…+mₖ)) ≤ 2√(m₁+…+m_K)", _LEMMA,
         "Each term is at most the integral of 1/√(1∨t) between two partial sums. That is also "
-        "true of negative and fractional terms, and only the last partial sum must be ≥ 0.",
-        (sum_lemma,),
-        {"1 for 2": sum_lemma.but(factor=1), "1.9 for 2": sum_lemma.but(factor=1.9)},
-    ),
-    Claim(
-        "shift-denominator",
-        "Σₖ Mₖ/√(1∨(M₁+…+Mₖ₋₁)) ≤ Σₖ Mₖ/√(1∨(M₁+…+Mₖ−H))",
-        _TERM_IV,
+        "true of negative and fractional terms, and only the last partial sum must be ≥ 0.", "lecture",
+        mutants={"1.9 for 2": scaled("lecture", "sum-lemma-end", 0.95)}),
+    step("shift-denominator", "Σₖ Mₖ/√(1∨(M₁+…+Mₖ₋₁)) ≤ Σₖ Mₖ/√(1∨(M₁+…+Mₖ−H))", _PLACE,
         "An episode visits a pair at most H times, so the count before it is at least the count "
-        "after it, less H.",
-        (shift_denominator,),
-        {"a shift of H − 1": shift_denominator.but(less=1)},
-    ),
-    Claim(
-        "shift-split",
-        "Σₖ Mₖ/√(1∨(Tₖ−H)) ≤ Σₖ Mₖ·1(Tₖ>H)/√(Tₖ−H) + H, where Tₖ = M₁+…+Mₖ",
-        _TERM_IV,
-        "The episodes with Tₖ ≤ H have denominator 1 and at most H visits between them.",
-        (shift_split,),
-        {"H − 1 for the added H": shift_split.but(less=1)},
-    ),
+        "after it, less H.", "lecture"),
+    step("shift-split", "Σₖ Mₖ/√(1∨(Tₖ−H)) ≤ Σₖ Mₖ·1(Tₖ>H)/√(Tₖ−H) + H, where Tₖ = M₁+…+Mₖ", _PLACE,
+        "The episodes with Tₖ ≤ H have denominator 1 and at most H visits between them.", "lecture"),
     Claim(
         "shift-apply-lemma",
         "summed over the pairs, Σₖ Mₖ·1(Tₖ>H)/√(Tₖ−H) ≤ 2√T_K, where Tₖ = M₁+…+Mₖ",
-        _TERM_IV,
+        _PLACE,
         "The lemma needs each denominator to be the sum of the numerators so far. In the episode "
         "that takes Tₖ past H, the numerator can be H while the denominator is 1.",
         (lemma_after_shift,),
         documented="refuted",
         repair="count-sum: bound the sum visit by visit, by 2√T + H",
-        repair_checks=(count_sum,),
+        repair_checks=(by_line("ucrl", "count-sum"),),
         root="the algebraic lemma is applied to shifted denominators",
     ),
-    Claim(
-        "count-sum",
-        "Σₖ Mₖ/√(1∨(M₁+…+Mₖ₋₁)) ≤ 2√(M₁+…+M_K) + H",
-        _TERM_IV,
+
+    step("count-sum", "Σₖ Mₖ/√(1∨(M₁+…+Mₖ₋₁)) ≤ 2√(M₁+…+M_K) + H", _PLACE,
         "The n-th visit to a pair sees a count of at least n − H. The first H visits add at most "
-        "1 each, and the rest at most Σ 1/√n.",
-        (count_sum,),
-        {"no added H": count_sum.but(horizons=0)},
+        "1 each, and the rest at most Σ 1/√n."),
+    step("jensen", "Σ √N(s,a) ≤ √(SAHK), where the SA counts N add up to HK", _PLACE,
+        "The square root is concave. Equality is at equal counts.",
+        mutants={"0.99 of the right side": scaled("ucrl", "jensen", 0.99)}),
+    Claim(
+        "beta-le-c",
+        "β(u) ≤ c/√(1∨u) for u ≤ HK, where c = √(2S·log 2 + log(HK(HK+1)SA/δ))",
+        _PLACE,
+        "This is the printed sum of beta-sum, term by term. u·β(u)² is "
+        "2S·log 2 + 2·log(u(u+1)SA/δ), and c has lost the factor 2 of the logarithm.",
+        (smallest_radius_case, radius_at_every_count),
+        {"0.99·c′": scaled("ucrl", "beta-le-c", 0.99)},
+        documented="refuted",
+        root=_ROOT,
+        printed=False,
+        repair=_REPAIR,
+        repair_checks=(by_line("ucrl", "beta-le-c"), radius_at_every_count.but(weight=REPAIRED).extra),
     ),
     Claim(
-        "jensen",
-        "Σ √N(s,a) ≤ √(SA·Σ N(s,a))",
-        _TERM_IV,
-        "The square root is concave. Equality is at equal counts; SA is the length of N.",
-        (jensen,),
-        {"no factor SA": jensen.but(power=0)},
+        "beta-sum",
+        "Σₖ Σₕ β(Nₖ) ≤ c·Σₖ Σₕ 1/√(1∨Nₖ)",
+        _PLACE,
+        "The sum of beta-le-c over all steps. Small counts have room to spare, but not enough.",
+        (_SUM,),
+        documented="refuted",
+        root=_ROOT,
+        repair=_REPAIR,
+        repair_checks=(by_line("lecture", "beta-sum"), _SUM.but(weight=REPAIRED).extra),
+    ),
+    Claim(
+        "term-iv-total",
+        "Σₖ (IV) ≤ c·W, where W = 2√(SAHK) + HSA",
+        _PLACE,
+        "The conclusion of the bound on (IV). The room in W does not make up for the error in c.",
+        (_TOTAL,),
+        {"half of c′W": scaled("lecture", "term-iv-total", 0.5)},
+        documented="refuted",
+        root=_ROOT,
+        repair=_REPAIR,
+        repair_checks=(by_line("lecture", "term-iv-total"), _TOTAL.but(weight=REPAIRED).extra),
+        written_proof="Lemma 3",
     ),
 )

@@ -2,46 +2,32 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
-from exact_ucrl.claims.claim import Claim, Untested, check, proof
-from exact_ucrl.claims.lecture import binomial, steps
-from exact_ucrl.claims.lecture.instances import (
-    ANY_MODEL,
-    SITUATIONS,
-    TIES,
-    exact_optimum,
-    moves,
-    situations,
-    with_transitions,
-)
-from exact_ucrl.claims.lecture.runs import ANY_RUN, Traced, on_traces, repeated_runs, repeated_sizes
-from exact_ucrl.claims.lecture.steps import (
-    NONNEGATIVE,
-    REAL,
-    ROW,
-    SIZE,
-    UNIT,
-    VALUES,
-    dot,
-)
+from exact_ucrl.claims.claim import Claim, Untested, check, require_small
+from exact_ucrl.claims.judging import COUNTEREXAMPLE, PROBABILITY, judge, judge_floats
+from exact_ucrl.claims.lecture import binomial, formulas
+from exact_ucrl.claims.lecture.formulas import PRINTED, REPAIRED, TIE, inverse_root
+from exact_ucrl.claims.lecture.instances import ANY_MODEL, SITUATIONS, TIES, exact_optimum, moves, situations, small_situations, Situation
+from exact_ucrl.claims.lecture.lines import by_line, scaled, step
+from exact_ucrl.claims.lecture.runs import ANY_RUN, Traced, on_traces
 from exact_ucrl.claims.setting import Setting, shown
-from exact_ucrl.inequalities.findings import (
-    COUNTEREXAMPLE,
-    FINITE_RANGE,
-    PROBABILITY,
-    RANDOM_SEARCH,
-    Finding,
-    judge,
-    judge_floats,
-    judge_runs,
-)
+from exact_ucrl.inequalities.findings import FINITE_RANGE, FLOAT_RANGE, RANDOM_SEARCH, Case, Finding
 from exact_ucrl.inequalities.functions import log, sqrt
-from exact_ucrl.inequalities.statement import Statement
-from exact_ucrl.planning.known import backward_induction
+from exact_ucrl.inequalities.inequality import check_inequality
+from exact_ucrl.inequalities.real import Undefined
+from exact_ucrl.models.mdp import MDP
+from exact_ucrl.planning.known import backward_induction, evaluate_policy
+from exact_ucrl.sets.l1.ball import L1Set
+from exact_ucrl.sets.step import optimistic_step
+from exact_ucrl.sets.widths import l1_radius, visited_radius
 
 _SPLIT = "Step 2, the decomposition"
 _NOISE = "Step 2, term (III)"
@@ -60,115 +46,39 @@ def best_at_two_starts(setting: Setting, start: int = 0) -> Finding:
 
 
 @check()
-def separate_argmaxes(setting: Setting) -> Finding:
+def separate_argmaxes(setting: Setting, split: bool = False) -> Finding:
+    """The policy is action 0, and in the model only action 1 leaves state 0. Truly both do."""
     rewards = np.array([[0, 0], [1, 1]])
     stay, leave = moves(0, 1), moves(1, 1)
     model = np.concatenate([stay, leave], axis=1)
     top = exact_optimum(model, rewards, 2, radius=2)[0, 0]
     optimum = exact_optimum(model, rewards, 2)[0, 0]
-    # Both must be maximisers, or this is no counterexample.
-    maximisers = top == optimum == exact_optimum(leave, rewards[:, :1], 2)[0, 0]
-    earned = exact_optimum(stay, rewards[:, :1], 2)[0, 0]
+    planned, true = (exact_optimum(rows, rewards[:, :1], 2)[0, 0] for rows in (stay, leave))
+    # The true model is certain, and every policy is optimal in it: the regret and (III) are 0.
+    sides = (0, (true - optimum) + (planned - true)) if split else (optimum, planned)
     where = {"S": 2, "A": 2, "H": 2, "policy": "action 0", "model": "only action 1 leaves state 0"}
-    return judge([(where, optimum, earned)] * maximisers, COUNTEREXAMPLE, "no data", equal=True)
+    # Both must be maximisers, or this is no counterexample.
+    cases = [(where, *sides)] if top == optimum == true else []
+    return judge(cases, COUNTEREXAMPLE, "no data", equal=True)
 
 
-@check(ANY_MODEL)
-def joint_maximiser(setting: Setting, in_true_model: bool = False) -> Finding:
-    """The best policy in UCRL's model gains no more than the bracket that the search left open."""
-    cases = (
-        (
-            x.label,
-            backward_induction(with_transitions(x.mdp, x.ucrl.model)).values[0, x.start],
-            (x.earned if in_true_model else x.optimistic)[0, x.start] + x.ucrl.upper - x.ucrl.lower,
-        )
-        for x in situations(setting)
-    )
-    return judge_floats(cases, RANDOM_SEARCH, SITUATIONS)
+@check()
+def mean_return(setting: Setting, centre: str = "policy") -> Finding:
+    """The library's value of a random policy, against the returns of all its paths."""
 
+    def cases() -> Iterator[Case]:
+        rng = np.random.default_rng(setting.seed)
+        for S, A, H in [(2, 2, 6), (3, 2, 4), (4, 3, 3)] * setting.effort:
+            mdp = MDP(rng.dirichlet(np.ones(S), (S, A)), rng.random((S, A)), H)
+            policy, means = rng.integers(A, size=(H, S)), np.zeros(S)
+            for path in itertools.product(range(S), repeat=H + 1):
+                pairs = path[:-1], policy[range(H), path[:-1]]
+                means[path[0]] += mdp.transitions[*pairs, path[1:]].prod() * mdp.rewards[pairs].sum()
+            optimal = backward_induction(mdp).values
+            values = evaluate_policy(mdp, policy) if centre == "policy" else optimal
+            yield {"S": S, "A": A, "H": H}, values[0], means
 
-@proof(steps.ALL_SIZES)
-def split_identity(sign: int = 1) -> Iterator[Statement]:
-    """The optimistic policy is optimal in the optimistic model, so one number is both values."""
-    yield Statement(
-        lambda optimal, earned: optimal - earned,
-        lambda optimal, optimistic, true, earned: (
-            (optimal - optimistic) + sign * (optimistic - true) + (true - earned)
-        ),
-        dict.fromkeys(("optimal", "optimistic", "true", "earned"), REAL),
-        equal=True,
-    )
-
-
-@proof("all sizes, from the definition of ṽ as a maximum")
-def optimism(sign: int = 1) -> Iterator[Statement]:
-    """`others` is the best value at S₀ among the models of the set other than the true one."""
-    yield Statement(
-        lambda optimal, others: sign * (optimal - max(optimal, others)),
-        0,
-        {"optimal": REAL, "others": REAL},
-    )
-
-
-@proof(steps.BY_STEPS)
-def xi_centred(gap: int = 0) -> Iterator[Statement]:
-    """If the returns from the next states have the means v, ξ has mean 0 one step earlier.
-
-    An optimal value is the policy's plus a gap.
-    """
-    yield Statement(
-        lambda r, p, v: dot(p, [(r + dot(p, v) + gap) - (r + mean) for mean in v]),
-        0,
-        {"r": UNIT, "p": ROW, "v": VALUES},
-        equal=True,
-    )
-
-
-@proof(steps.BY_STEPS)
-def xi_bounded(with_horizon: bool = True) -> Iterator[Statement]:
-    """A return is the value of a model whose rows are certain, so both lie in [0, H]."""
-    yield from steps.values_in_range()
-    yield Statement(
-        lambda value, earned: abs(value - earned),
-        lambda H: H if with_horizon else 1,
-        {"H": SIZE, "value": NONNEGATIVE, "earned": NONNEGATIVE},
-        lambda value, earned, H: max(value, earned) <= H,
-    )
-
-
-@check(ANY_RUN)
-def split(setting: Setting, sign: int = 1) -> Finding:
-    def sides(run: Traced) -> tuple:
-        trace, optimal = run.trace, backward_induction(run.mdp).values[0]
-        regret = optimal[trace.states[:, 0]] - run.mdp.rewards[run.pairs].sum(axis=1)
-        return regret, trace.term_i + sign * trace.term_ii + trace.term_iii
-
-    return on_traces(setting, sides, equal=True)
-
-
-@check(ANY_RUN)
-def optimism_in_runs(setting: Setting, sign: int = 1) -> Finding:
-    return on_traces(
-        setting, lambda run: (sign * run.trace.term_i, run.run.largest_bracket or 0), covered=True
-    )
-
-
-@check(ANY_MODEL)
-def optimism_in_plans(setting: Setting, sign: int = 1) -> Finding:
-    cases = (
-        (
-            x.label,
-            sign * backward_induction(x.mdp).values[:-1],
-            sign * x.extended.values[:-1],
-        )
-        for x in situations(setting)
-    )
-    return judge_floats(cases, RANDOM_SEARCH, f"v* against the value over C^H; {SITUATIONS}")
-
-
-@check(ANY_RUN)
-def xi_size(setting: Setting, with_horizon: bool = True) -> Finding:
-    return on_traces(setting, lambda run: (abs(run.trace.xi), run.mdp.horizon**with_horizon))
+    return judge_floats(cases(), RANDOM_SEARCH, "all paths of random models", equal=True)
 
 
 @check("H K delta")
@@ -183,17 +93,6 @@ def xi_coin(setting: Setting, size: Fraction = Fraction(1, 2), factor: float = 1
     return judge([case], PROBABILITY, f"independent ξ = ±{size}·H")
 
 
-@check(ANY_RUN)
-def xi_in_runs(setting: Setting, factor: float = 1) -> Finding:
-    *_, H, K, delta = repeated_sizes(setting)
-    bound = factor * H * sqrt(K * log(1 / delta) / 2).approximate()
-    if bound >= H * K:
-        raise Untested("the bound is above the largest possible sum", vacuous=True)
-    runs = repeated_runs(setting, 1.0)
-    failed = runs.totals["term_iii"] > bound
-    return judge_runs(failed, float(delta), "runs of ucrl-extended", runs.label)
-
-
 CLAIMS = (
     Claim(
         "argmax-every-state",
@@ -205,53 +104,46 @@ CLAIMS = (
         (best_at_two_starts,),
         documented="gap",
         repair="observe the start state first, and maximise the value there",
-        repair_checks=(best_at_two_starts.but(start=1), optimism_in_runs.extra),
+        repair_checks=(best_at_two_starts.but(start=1),),
     ),
     Claim(
         "optimistic-pair",
         "the argmax policy πₖ is optimal for the separately chosen argmax model P̃ₖ",
         _SPLIT,
         "Under ties, the policy can be a maximiser through one model while another model is "
-        "chosen, in which it earns less.",
+        "chosen, in which it earns less. That takes a badly broken tie.",
         (separate_argmaxes,),
-        {"the policy's value in P*": joint_maximiser.but(in_true_model=True)},
         documented="refuted",
         repair="take (πₖ, P̃ₖ) as one joint maximiser",
-        repair_checks=(joint_maximiser,),
+        repair_checks=(by_line("ucrl", "optimism"),),
         root=TIES,
     ),
+
     Claim(
         "three-term-split",
         "v*₀(S₀) − Vₖ = (I) + (II) + (III)",
         _SPLIT,
-        "The inner terms cancel. The mutant is the sign with which the lecture restates (II).",
-        (split_identity, split.extra),
-        {"(II) with the other sign": split_identity.but(sign=-1)},
+        "(I) has the optimal value of P̃ₖ, and (II) the value of πₖ in it. They cancel only if "
+        "optimistic-pair is true.",
+        (separate_argmaxes.but(split=True),),
+        {"half the sum": scaled("lecture", "three-term-split", 0.5)},
+        documented="refuted",
+        repair="take (πₖ, P̃ₖ) as one joint maximiser, whose value ṽ₀ stands in both (I) and (II)",
+        repair_checks=(by_line("lecture", "three-term-split"),),
+        root=TIES,
     ),
-    Claim(
-        "optimism",
-        "(I) = v*₀(S₀) − ṽ₀(S₀) ≤ 0 when P* is in the set",
-        "Step 2, term (I)",
-        "The true model is one of the candidates in the maximum that defines ṽ.",
-        (optimism, optimism_in_runs.extra, optimism_in_plans.extra),
-        {"≥ for ≤": optimism.but(sign=-1)},
-    ),
+    step("optimism", "(I) = v*₀(S₀) − ṽ₀(S₀) ≤ 0 in every episode, on E", "Step 2, term (I)",
+        "The true model and its optimal policy are candidates in the maximum that defines ṽ.", in_runs=True),
     Claim(
         "xi-mean-zero",
         "E[ξₖ | the past, S₀] = 0, where ξₖ = v^π₀(S₀) − Vₖ",
         _NOISE,
-        "The past fixes the policy, and the policy's value is its mean return.",
-        (xi_centred,),
-        {"centred at v*": xi_centred.but(gap=1)},
+        "The past fixes the policy, so this is bellman-evaluation, and has the same test. "
+        "regret-bound-a needs neither: it writes ξₖ as a sum of one martingale difference a step.",
+        (mean_return,),
+        {"centred at v*": mean_return.but(centre="optimal")},
     ),
-    Claim(
-        "xi-abs-bound",
-        "|ξₖ| ≤ H",
-        _NOISE,
-        "Both the value and the return lie in [0, H].",
-        (xi_bounded, xi_size.extra),
-        {"1 for H": xi_bounded.but(with_horizon=False)},
-    ),
+    step("xi-abs-bound", "|ξₖ| ≤ H", _NOISE, "Both the value and the return lie in [0, H].", "lecture", in_runs=True),
     Claim(
         "xi-azuma-premise",
         "mean zero and |ξₖ| ≤ H imply P(Σξₖ > H√(K·log(1/δ)/2)) ≤ δ",
@@ -269,9 +161,10 @@ CLAIMS = (
         "P(Σξₖ > H√(K·log(1/δ)/2)) ≤ δ",
         _NOISE,
         "Azuma–Hoeffding for steps in intervals of length H. A return of 0 or H with equal "
-        "chances has the most variance that the range allows.",
-        (xi_coin, xi_in_runs),
-        {"half the bound": xi_coin.but(factor=0.5), "a bound of 0": xi_in_runs.but(factor=0)},
+        "chances has the most variance that the range allows. The theorem weakens √K to √(HK), and "
+ "that form is the line xi of regret-bound-a.",
+        (xi_coin,),
+        {"half the bound": xi_coin.but(factor=0.5)},
         written_proof="Proof of A",
     ),
 )

@@ -32,7 +32,6 @@ _LONGEST_HORIZON = 1000
 _LARGEST_LP = 30_000
 _LONGEST_LP = 100
 _SAMPLES = (0, 30, 300, 3000, 100_000)
-_NODE_LIMIT = 50
 
 
 def plan_size(S: int, A: int, H: int) -> int:
@@ -43,10 +42,6 @@ def plan_size(S: int, A: int, H: int) -> int:
 def require_plannable(S: int, A: int, H: int) -> None:
     require_small("S²AH", plan_size(S, A, H), _LARGEST_PLAN)
     require_small("H", H, _LONGEST_HORIZON)
-
-
-def with_transitions(mdp: MDP, transitions: Any) -> MDP:
-    return MDP(transitions, mdp.rewards, mdp.horizon, mdp.initial, mdp.available)
 
 
 def in_lecture_form(mdp: MDP) -> MDP:
@@ -84,35 +79,21 @@ class Situation:
     mdp: MDP
     confidence: L1Set
     start: int
-    ucrl: StationaryPlan
-    optimistic: FloatArray  # [h, s]: UCRL's policy in UCRL's model
-    earned: FloatArray  # [h, s]: UCRL's policy in the true model
     extended: ExtendedPlan
-
-    def played(self, table: Any) -> Any:
-        """table[s, a, ...] at the action of UCRL's policy, as [h, s, ...]."""
-        return table[np.arange(self.mdp.states), self.ucrl.policy]
 
 
 @lru_cache(maxsize=2)
 def situations(setting: Setting) -> list[Situation]:
-    # The standard models are too small to repay compiling the search.
-    found, nodes = [], 10 if setting.is_standard else _NODE_LIMIT
+    found = []
     for name, mdp in models(setting):
         for samples in _SAMPLES:
             counts = sample_counts(mdp, samples, setting.seed)
             confidence = mdp.confidence_set(counts, float(setting.point()["delta"]))
             if not confidence.holds(mdp.transitions, 0)[mdp.available.ravel()].all():
                 continue
-            start, problem = int(mdp.start.argmax()), (confidence, mdp.rewards, mdp.horizon)
-            ucrl = stationary_ucrl(*problem, start, time_limit=None, node_limit=nodes)
-            optimistic = evaluate_policy(with_transitions(mdp, ucrl.model), ucrl.policy)
-            earned = evaluate_policy(mdp, ucrl.policy)
             label = {"model": name, "H": mdp.horizon, "samples": samples}
-            extended = extended_value_iteration(*problem)
-            found.append(
-                Situation(label, mdp, confidence, start, ucrl, optimistic, earned, extended)
-            )
+            extended = extended_value_iteration(confidence, mdp.rewards, mdp.horizon)
+            found.append(Situation(label, mdp, confidence, int(mdp.start.argmax()), extended))
     return found
 
 

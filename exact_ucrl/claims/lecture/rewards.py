@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
-from exact_ucrl.claims.claim import Claim, check, proof
-from exact_ucrl.claims.lecture.concentration import hoeffding
-from exact_ucrl.claims.lecture.runs import ANY_RUN, Traced, on_traces, traced
-from exact_ucrl.claims.lecture.steps import (
-    NONNEGATIVE,
-)
+from exact_ucrl.claims.claim import Claim, check
+from exact_ucrl.claims.judging import COUNTEREXAMPLE, PROBABILITY, judge
+from exact_ucrl.claims.lecture import binomial
+from exact_ucrl.claims.lecture.lines import by_line, scaled
+from exact_ucrl.inequalities.functions import log, sqrt
+from exact_ucrl.inequalities.inequality import check_inequality
+import itertools
+from math import inf
+from exact_ucrl.claims.lecture.runs import AGENT, ANY_RUN, Traced, on_traces, traced
 from exact_ucrl.claims.setting import Setting
 from exact_ucrl.compiled.arrays import FloatArray
-from exact_ucrl.inequalities.findings import COUNTEREXAMPLE, Finding, judge
+from exact_ucrl.inequalities.findings import Case, Finding
 from exact_ucrl.inequalities.statement import Statement
 from exact_ucrl.models.mdp import MDP
 
 _PLACE = "Unknown reward functions"
-_AGENT = "ucrl-extended"
 
 
 def _excess(run: Traced, unseen: float = 1) -> FloatArray:
@@ -31,22 +34,14 @@ def _excess(run: Traced, unseen: float = 1) -> FloatArray:
 
 def _one_episode(rewards: list[int], H: int, rewards_are: str) -> Traced:
     mdp = MDP(np.ones((1, len(rewards), 1)), [rewards], H)
-    return traced({"S": 1, "A": len(rewards), "H": H, "K": 1}, mdp, _AGENT, 1, 0.05, 0, rewards_are)
+    return traced({"S": 1, "A": len(rewards), "H": H, "K": 1}, mdp, 1, 0.05, 0, rewards_are)
 
 
-@proof("all rewards and all R_max")
-def estimate_above(unseen: float = 1) -> Iterator[Statement]:
-    yield Statement(
-        lambda r: r,
-        lambda r, R, visits: r if visits > 0 else unseen * R,
-        {"r": NONNEGATIVE, "R": NONNEGATIVE, "visits": NONNEGATIVE},
-        lambda r, R: r <= R,
-    )
-
-
-@check(ANY_RUN)
-def estimate_optimistic(setting: Setting, unseen: float = 1) -> Finding:
-    return on_traces(setting, lambda run: (0, _excess(run, unseen)), (_AGENT,), "deterministic")
+@check()
+def estimate_above(setting: Setting, unseen: float = 1) -> Finding:
+    ranges = {"r": (0, 1), "visits": (0, inf)}
+    finding = check_inequality(lambda r: r, lambda r, visits: r if visits > 0 else unseen, ranges)
+    return replace(finding, note=f"r ≤ if(0 < visits, r, {unseen})")
 
 
 @check(ANY_RUN)
@@ -56,14 +51,14 @@ def agent_uses_estimate(setting: Setting, unseen: float = 1) -> Finding:
     def sides(run: Traced) -> tuple:
         return run.trace.model_error[:, -1], _excess(run, unseen)[:, -1]
 
-    return on_traces(setting, sides, (_AGENT,), "deterministic", equal=True)
+    return on_traces(setting, sides, "deterministic", equal=True)
 
 
 @check()
 def wrong_twice(setting: Setting) -> Finding:
     run = _one_episode([0], 2, "deterministic")
     case = (run.label, np.count_nonzero(_excess(run)), run.mdp.rewards.size)
-    return judge([case], COUNTEREXAMPLE, f"one episode of {_AGENT} with r = 0")
+    return judge([case], COUNTEREXAMPLE, f"one episode of {AGENT} with r = 0")
 
 
 @check()
@@ -73,19 +68,31 @@ def loses_three(setting: Setting) -> Finding:
     )
     extra = Fraction(unknown.run.regret[-1]) - Fraction(known.run.regret[-1])
     case = (known.label, extra, known.mdp.rewards.size)
-    return judge([case], COUNTEREXAMPLE, f"{_AGENT} with r = (0, 1), unknown against known")
+    return judge([case], COUNTEREXAMPLE, f"{AGENT} with r = (0, 1), unknown against known")
 
 
 @check(ANY_RUN)
-def total_excess(setting: Setting, count: bool, with_horizon: bool = True) -> Finding:
+def total_excess(setting: Setting, count: bool) -> Finding:
     def sides(run: Traced) -> tuple:
         excess, (S, A, H, _) = _excess(run), run.sizes
-        return np.sum(excess != 0 if count else excess), H**with_horizon * S * A
+        return np.sum(excess != 0 if count else excess), H * S * A
 
-    return on_traces(setting, sides, (_AGENT,), "deterministic")
+    return on_traces(setting, sides, "deterministic")
 
 
-_REWARD_MEAN = hoeffding.but(length=1, actual_length=1)
+@check("delta")
+def reward_mean(setting: Setting, factor: float = 1) -> Finding:
+    delta = setting.point()["delta"]
+    longest = min(199 * setting.effort, binomial.LONGEST_EXACT)
+
+    def cases() -> Iterator[Case]:
+        for u, p in itertools.product(range(1, longest + 1), (Fraction(1, 2), Fraction(1, 10))):
+            radius = factor * sqrt(log(1 / delta) / (2 * u))
+            failure = binomial.above(u, p, u * (p + radius))
+            yield {"u": u, "p": float(p), "delta": float(delta)}, failure, delta
+
+    return judge(cases(), PROBABILITY, f"rewards with means 1/2 and 1/10, u = 1..{longest}")
+
 
 CLAIMS = (
     Claim(
@@ -93,7 +100,7 @@ CLAIMS = (
         "r̂ ≥ r, where r̂ is R_max until the pair has been seen",
         _PLACE,
         "The estimate is the reward itself or the bound on it.",
-        (estimate_above, estimate_optimistic.extra, agent_uses_estimate.extra),
+        (estimate_above, agent_uses_estimate.extra),
         {"R_max/2 until seen": estimate_above.but(unseen=0.5)},
     ),
     Claim(
@@ -102,24 +109,25 @@ CLAIMS = (
         _PLACE,
         "The estimate changes only between episodes, and one episode can meet a new pair H times.",
         (wrong_twice,),
-        {"SA for HSA": total_excess.but(count=True, with_horizon=False)},
+        {"half of HSA": scaled("lecture", "unseen-steps", 0.5)},
         documented="refuted",
         root="a reward is learned after its episode, not at its first visit",
         repair="at no more than HSA steps",
-        repair_checks=(total_excess.but(count=True),),
+        repair_checks=(by_line("lecture", "unseen-steps"), total_excess.but(count=True).extra),
     ),
     Claim(
         "reward-extra-regret",
-        "unknown rewards add at most R_max·SA to the regret",
+        "unknown rewards add at most R_max·SA to the regret of a run",
         _PLACE,
-        "Each of the steps with a wrong estimate can cost R_max. What the analysis adds is the "
-        "sum of r̂ − r along the run, and the repair is checked on that.",
+        "The lecture says this of the regret \"in the previous analysis\". Read as a bound, that is "
+        "true, since the printed bound has more room than HSA. But its reason is this statement, "
+        "and each of the steps with a wrong estimate can cost R_max.",
         (loses_three,),
-        {"SA for HSA": total_excess.but(count=False, with_horizon=False)},
         documented="refuted",
         root="a reward is learned after its episode, not at its first visit",
-        repair="at most R_max·HSA",
-        repair_checks=(total_excess.but(count=False),),
+        repair="the estimate is wrong, by R_max at most, at no more than HSA steps",
+        repair_checks=(by_line("lecture", "unseen-steps"), total_excess.but(count=False).extra),
+        printed=False,
     ),
     Claim(
         "reward-concentration",
@@ -127,8 +135,8 @@ CLAIMS = (
         _PLACE,
         "Random rewards are said to concentrate at the rate of the transitions. This is that "
         "rate, 1/√u, checked on rewards of 0 or 1.",
-        (_REWARD_MEAN,),
-        {"half the radius": _REWARD_MEAN.but(length=0.5)},
+        (reward_mean,),
+        {"half the radius": reward_mean.but(factor=0.5)},
         written_proof="Unknown rewards",
     ),
 )

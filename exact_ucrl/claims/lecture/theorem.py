@@ -10,16 +10,15 @@ from itertools import product
 
 import numpy as np
 
-from exact_ucrl.claims.claim import Claim, Untested, check
+from exact_ucrl.claims.claim import Check, Untested, check
+from exact_ucrl.claims.judging import ROUNDING, judge_runs
+from exact_ucrl.claims.lecture.lines import scaled, step
 from exact_ucrl.claims.lecture.instances import in_lecture_form, require_plannable
 from exact_ucrl.claims.lecture.runs import ANY_RUN, require_affordable, run_seeds
 from exact_ucrl.claims.setting import Setting, shown
 from exact_ucrl.inequalities.findings import (
     FLOAT_RANGE,
-    ROUNDING,
     Finding,
-    judge_floats,
-    judge_runs,
 )
 from exact_ucrl.learning.bounds import THEOREMS
 from exact_ucrl.models.mdp import MDP
@@ -100,66 +99,25 @@ def regret(setting: Setting, theorem: str, agent: str) -> Finding:
     return judge_runs((total > bound + ROUNDING * K for total in regrets), budget, scope, where)
 
 
-@check()
-def implied_by_b(setting: Setting, smaller: str = "B") -> Finding:
-    K = np.unique(np.geomspace(1, 1e15, 60).round())
-    sizes = product((1, 2, 6, 1000), (1, 2, 100), (1, 2, 20, 1000), (0.9, 0.05, 1e-12))
-    cases = (
-        (
-            {"S": S, "A": A, "H": H, "K": K, "delta": delta},
-            THEOREMS[smaller].bound(S, A, H, K, delta)
-            / THEOREMS["printed"].bound(S, A, H, K, delta),
-            1,
-        )
-        for S, A, H, delta in sizes
-    )
-    scope = f"{smaller} over the printed bound, on a grid up to S = H = 1000 and K = 10^15"
-    return judge_floats(cases, FLOAT_RANGE, scope, tolerance=0)
-
-
-def _claim(name: str, formula: str, place: str, why: str, theorem: str, *agents: str) -> Claim:
-    runs = tuple(regret.but(theorem=theorem, agent=agent) for agent in agents)
-    mutants = {"no optimism": regret.but(theorem=theorem, agent="greedy")}
-    if theorem != "printed":
-        return Claim(name, formula, place, why, runs, mutants, written_proof=f"Proof of {theorem}")
-    mutants["A for B"] = implied_by_b.but(smaller="A")
-    written = "B implies the printed theorem"
-    return Claim(name, formula, place, why, (*runs, implied_by_b), mutants, written_proof=written)
+def _runs(theorem: str, *agents: str) -> tuple[Check, ...]:
+    return tuple(regret.but(theorem=theorem, agent=agent) for agent in agents)
 
 
 CLAIMS = (
-    _claim(
-        "regret-bound",
-        "P(R_K > 4cH√(SAHK) + 2cH²SA + 3H√(HK·log(1/δ)/2)) ≤ 3δ",
-        "Step 2, the theorem",
-        "The printed proof does not establish it, but the errata prove a bound that is "
-        "never larger. The runs are long enough that an agent without optimism exceeds it.",
-        "printed",
-        "ucrl",
-    ),
-    _claim(
-        "regret-bound-a",
-        "P(R_K > 2H·c′W + 3H√(HK·log(1/δ)/2)) ≤ 3δ for UCRL",
+    step("regret-bound", "P(R_K > 4cH√(SAHK) + 2cH²SA + 3H√(HK·log(1/δ)/2)) ≤ 3δ", "Step 2, the theorem",
+        "The printed proof does not establish it, but bound B is never larger, and fails with "
+        "probability 2δ at most.", tests=_runs("printed", "ucrl"),
+        mutants={"half the leading term": scaled("ucrl", "printed-leading", 0.5)}),
+    step("regret-bound-a", "P(R_K > 2H·c′W + 3H√(HK·log(1/δ)/2)) ≤ 3δ for UCRL",
         "the errata: the printed bound, repaired",
         "What the lecture's argument proves once it is repaired: the printed bound with c′ for c.",
-        "A",
-        "ucrl",
-    ),
-    _claim(
-        "regret-bound-b",
-        "P(R_K > (H−1)·c′W + √(K·H(H−1)(2H−1)·log(1/δ)/12)) ≤ 2δ over C or C^H",
+        "lecture", tests=_runs("A", "ucrl")),
+    step("regret-bound-b", "P(R_K > (H−1)·c′W + √(K·H(H−1)(2H−1)·log(1/δ)/12)) ≤ 2δ over C or C^H",
         "the errata: a smaller bound for UCRL",
         "The optimistic value is telescoped along the episode itself, with spans for norms.",
-        "B",
-        "ucrl",
-        "ucrl-extended",
-    ),
-    _claim(
-        "regret-bound-c",
-        "P(R_K > 1.5H·c′W + H√(HK·log(1/δ)/2)) ≤ 2δ for UCBVI",
+        tests=_runs("B", "ucrl", "ucrl-extended")),
+    step("regret-bound-c", "P(R_K > 1.5H·c′W + H√(HK·log(1/δ)/2)) ≤ 2δ for UCBVI",
         "the errata: a bound for UCBVI",
         "The argument of regret-bound-b, with the bonus Hβ and a model error of Hβ/2 at each step.",
-        "C",
-        "ucbvi",
-    ),
+        "ucbvi", tests=_runs("C", "ucbvi")),
 )

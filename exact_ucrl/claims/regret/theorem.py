@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -31,7 +32,7 @@ _RULES = (
 
 
 def build(name: str) -> Argument:
-    """One of the arguments "ucrl", "lecture", "ucbvi" and "relaxation", not yet checked."""
+    """One of the arguments "ucrl", "lecture", "ucbvi" and "relaxation", as yet unchecked."""
     process = Process()
     if name == "ucrl":
         agent = Ucrl(process)
@@ -47,6 +48,10 @@ def build(name: str) -> Argument:
             relaxation.relax(greedy)
     process.proof.witness(process.example)
     return process.proof
+
+
+checked = functools.cache(build)
+"""The same, shared by all claims, so that each line is checked once. Add no line to it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
