@@ -112,12 +112,26 @@ class Argument(Declarations):
 
     # Rules
 
-    def derive(self, name: str, formula: Term, *reasons: Reason) -> Line:
+    def derive(self, name: str, formula: Term, *reasons: Reason, failure: Any = None) -> Line:
         """A line that the prover derives from `reasons` and the declarations, and nothing else.
 
-        A cited line is used at the indices of `formula`. `Line.at` gives it at others.
+        A cited line is used at the indices of `formula`; `Line.at` gives it at others. The new
+        line fails only where a cited one does. With `failure`, it must be true for all its indices
+        at once, except with at most that probability.
         """
-        return self._add(self._derived(name, "derived", statement(formula), reasons))
+        line = self._derived(name, "derived", statement(formula), reasons)
+        if failure is None:
+            return self._add(line)
+        within = line.failure_probability <= self._fixed_number(number(failure))
+
+        def check() -> str:
+            if line.fixed:
+                return f"it rests on a line for one {names(line.fixed)} at a time"
+            if self.objection(within):
+                return f"its failure probabilities add up to {line.failure_probability}"
+            return line.check()
+
+        return self._add(replace(line, check=check))
 
     def objection(self, formula: Term, *reasons: Reason) -> str:
         """Why `derive` would fail at this step, or "" if it would not. It adds no line."""

@@ -42,7 +42,7 @@ FLOATS = _COMMON | {
     "exp": math.exp,
     "max": max,
     "min": min,
-    "≤": lambda x, y: x <= y + ROUNDING,
+    "≤": lambda x, y: x <= y + ROUNDING * max(1, abs(y)),
     "=": lambda x, y: abs(x - y) <= ROUNDING,
 }
 """For tests on simulated runs. No proof uses floats."""

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from exact_ucrl.claims.claim import Claim
-from exact_ucrl.claims.outcome import Outcome, decide
 from exact_ucrl.claims.lecture import (
     algebra,
     concentration,
@@ -18,6 +17,7 @@ from exact_ucrl.claims.lecture import (
     theorem,
     value_gap,
 )
+from exact_ucrl.claims.outcome import Outcome, decide
 from exact_ucrl.claims.setting import checked_setting
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.models.mdp import MDP

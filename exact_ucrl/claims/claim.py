@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from exact_ucrl.claims.setting import Setting
-from exact_ucrl.inequalities.findings import PROOF, Finding
-from exact_ucrl.inequalities.inequality import settle
-from exact_ucrl.inequalities.search import Search
-from exact_ucrl.inequalities.statement import Statement
-
+from exact_ucrl.inequalities.findings import Finding
 
 
 class Untested(Exception):
@@ -87,5 +82,3 @@ class Claim:
 
     def __repr__(self) -> str:
         return f"<Claim {self.name}: {self.formula}>"
-
-

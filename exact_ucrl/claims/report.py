@@ -1,15 +1,13 @@
 """The verdicts on the lecture's statements, for a terminal and as JSON."""
 
-import textwrap
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import asdict
 from typing import Any
 
 from exact_ucrl.claims.claim import Claim
 from exact_ucrl.claims.outcome import Outcome, brief, in_full
 from exact_ucrl.claims.regret.theorem import checked
-from exact_ucrl.inequalities.findings import FINITE_RANGE, PROBABILITY, PROOF, Finding
 from exact_ucrl.output.text import say, table
 
 FORMAT_VERSION = 1
@@ -110,5 +108,3 @@ def show(outcomes: Collection[Outcome], explained: bool, has_setting: bool) -> N
         say("", f"Every verdict agrees with {_ERRATA}, which also has the notation.")
     if not explained:
         say("`exact-ucrl claims NAME` explains one claim.")
-
-

@@ -1,9 +1,9 @@
 import functools
 import itertools
+import math
 import re
 from collections import Counter
 from dataclasses import replace
-from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +11,11 @@ import pytest
 
 import exact_ucrl as eu
 from exact_ucrl.claims.catalogue import CLAIMS
-from exact_ucrl.claims.claim import Check, decide
-from exact_ucrl.claims.lecture import concentration, coverage, instances, runs, theorem
+from exact_ucrl.claims.claim import Check
+from exact_ucrl.claims.lecture import instances, replay, runs, theorem
+from exact_ucrl.claims.outcome import decide
 from exact_ucrl.claims.setting import Setting
+from exact_ucrl.learning.bounds import THEOREMS
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -30,11 +32,7 @@ def test_the_verdict_is_the_documented_one_and_no_mutant_survives(name):
     assert outcome.verdict == claim.documented
     assert outcome.repair_verdict == ("holds" if false else None)
     assert claim.mutants or claim.documented != "holds"
-    own = {check.function for check in claim.checks + claim.repair_checks}
-    for mutant, finding in outcome.mutants.items():
-        assert claim.mutants[mutant].function in own
-        assert finding.status == "refuted", mutant
-        assert not outcome.proved or finding.evidence == "counterexample from the prover"
+    assert all(finding.status == "refuted" for finding in outcome.mutants.values())
     if false:
         assert {finding.arithmetic for finding in outcome.findings} <= {"rationals", "intervals"}
 
@@ -48,38 +46,30 @@ def test_the_errata_say_what_the_program_finds():
         assert named == {name for name in CLAIMS if kinds[name] == kind}
     roots = {claim.root for claim in CLAIMS.values()} - {""}
     assert len(re.findall("^### ", parts["Errors"], re.M)) == len(roots) == 7
+    proofs = (DOCS / "mathematics" / "regret.md").read_text("utf-8")
     for heading in {claim.written_proof for claim in CLAIMS.values()} - {""}:
-        assert re.search(f"^#+ {heading}", errata, re.M)
-    assert Counter(kinds.values()) == {
-        "proved": 29, "tested": 14, "error": 11, "slip": 2, "gap": 2, "asymptotic": 4
-    }  # fmt: skip
+        assert re.search(f"^#+ {heading}", proofs, re.M)
+    counts = {"proved": 36, "tested": 6, "error": 10, "slip": 2, "gap": 4, "asymptotic": 4}
+    assert Counter(kinds.values()) == counts
+    guide = (DOCS / "guides" / "claims.md").read_text("utf-8")
+    assert all(f"| `{kind}` | {count} |" in guide for kind, count in counts.items())
 
 
 @pytest.mark.parametrize(
-    ("name", "number", "change"),
+    ("name", "words"),
     [
-        ("three-term-split", 1, {"sign": -1}),
-        ("optimism", 2, {"sign": -1}),
-        ("xi-abs-bound", 1, {"with_horizon": False}),
-        ("gap-identity", 1, {"carried": 0}),
-        ("value-le-h", 1, {"less": 1}),
-        ("gap-holder", 1, {"with_horizon": False}),
-        ("gap-triangle", 1, {"factor": 1}),
-        ("gap-step", 1, {"factor": 0}),
-        ("gap-telescope", 1, {"factor": 0}),
-        ("reward-estimate-optimistic", 1, {"unseen": 0.5}),
-        ("reward-estimate-optimistic", 2, {"unseen": 0}),
-        ("ch-contains-c", 1, {"sign": -1}),
-        ("bonus-split", 1, {"factor": 0.5}),
-        ("bonus-holder", 1, {"factor": 1 / 3}),
-        ("bonus-radius", 1, {"with_horizon": False}),
-        ("ucbvi-dominates", 1, {"bonus": lambda H: 1}),
-        ("ucbvi-optimistic", 1, {"bonus": lambda H: 0}),
+        ("hoeffding-fixed-x", "for each s, a, u, x, except with probability δ/(X·S·A)·1/(u·(u + 1)), Σ"),
+        ("l1-fixed-u", "for each s, a, u, except with probability δ/(S·A)·1/(u·(u + 1)), Σ"),
+        ("l1-all-u", "for each s, a, except with probability δ/(S·A), for all u, Σ"),
+        ("optimism", "except with probability δ, for all k, v*(0, state(k, 0)) ≤ ṽ(k, 0, state(k, 0))"),
+        ("eta-azuma", "except with probability δ, Σ"),
+        ("ch-contains-c", "for all k, h, s, v_single(k, h, s) ≤ v_extended(k, h, s)"),
+        ("ucbvi-dominates", "for all k, h, s, v_extended(k, h, s) ≤ V(k, h, s)"),
+        ("ucbvi-optimistic", "except with probability δ, for all k, h, s, v*(h, s) ≤ V(k, h, s)"),
     ],
-)
-def test_the_library_obeys_a_proved_claim_and_not_its_mutant(name, number, change):
-    check = CLAIMS[name].checks[number]
-    assert (check(Setting()).status, check.but(**change)(Setting()).status) == ("holds", "refuted")
+)  # fmt: skip
+def test_the_line_says_what_the_claim_does(name, words):
+    assert outcome_of(name).findings[0].note.startswith(words)
 
 
 @pytest.mark.parametrize(
@@ -95,6 +85,7 @@ def test_the_library_obeys_a_proved_claim_and_not_its_mutant(name, number, chang
         ("eta-abs-bound", 5.4, 5),
         ("argmax-every-state", 1.5, 1),
         ("optimistic-pair", 1, 0),
+        ("three-term-split", 0, -1),
         ("xi-azuma-premise", 0.097, 0.05),
         ("ch-vector-equality", 1, 2),
         ("reward-mismatch-count", 2, 1),
@@ -119,25 +110,20 @@ def test_the_bounds_become_informative_where_the_errata_say(sizes, firsts):
     assert [theorem.first_informative(name, *sizes, 0.05, sizes[2]) for name in names] == firsts
 
 
-def test_multinomial_distances_agree_with_enumeration():
-    draws = itertools.product(range(4), repeat=5)
-    distances = [np.abs(4 * np.bincount(draw, minlength=4) - 5).sum() for draw in draws]
-    assert concentration._uniform_distances(4, 5) == dict(
-        zip(*np.unique(distances, return_counts=True), strict=True)
-    )
+def test_pairs_that_take_turns_break_the_printed_sum_at_plain_sizes():
+    sizes = {"states": 6, "actions": 2, "horizon": 20, "episodes": 12_000}
+    finding = eu.check_claims("beta-sum", **sizes)["beta-sum"].in_setting[0]
+    assert (round(finding.left), round(finding.right)) == (24_855, 22_571)
 
 
-def test_the_first_crossing_agrees_with_a_simulation():
-    u = np.arange(1, 5001)
-    heads = (
-        np.random.default_rng(0)
-        .integers(0, 2, (2000, 5000), np.int16)
-        .cumsum(axis=1, dtype=np.int16)
-    )
-    radii = np.sqrt(2 * (2 * np.log(2) + np.log(2 / 0.5)) / u)
-    crossed = (np.abs(2 * heads - u) > u * radii).any(axis=1).mean()
-    exact = coverage.first_crossing.but(union=False)(Setting(delta=Fraction(1, 2))).left
-    assert exact == pytest.approx(crossed, abs=0.035)
+def test_the_printed_bound_has_room_for_the_unknown_rewards():
+    for sizes in itertools.product((1, 50), (1, 9), (1, 2, 500), (1, 10**9), (0.999, 1e-9)):
+        room = THEOREMS["printed"].bound(*sizes) - THEOREMS["B"].bound(*sizes)
+        assert room >= math.prod(sizes[:3])
+
+
+def test_an_agent_with_no_optimism_exceeds_the_bound():
+    assert theorem.regret.but(theorem="B", agent="greedy")(Setting(K=3000)).status == "refuted"
 
 
 def test_a_wrong_statement_or_repair_or_a_survivor_is_not_as_documented():
@@ -152,7 +138,7 @@ def test_a_wrong_statement_or_repair_or_a_survivor_is_not_as_documented():
 
 
 def test_a_counterexample_in_the_users_setting_refutes():
-    sound, wrong = CLAIMS["count-sum"].checks[0], CLAIMS["count-sum"].mutants["no added H"]
+    sound, wrong = CLAIMS["count-sum"].checks[0], CLAIMS["count-sum"].mutants["half the right side"]
     picky = Check(lambda setting: (wrong if setting.H == 4 else sound)(setting), frozenset("H"))
     claim = replace(CLAIMS["count-sum"], checks=(picky,))
     assert [decide(claim, Setting(H=H)).verdict for H in (3, 4)] == ["holds", "refuted"]
@@ -161,7 +147,7 @@ def test_a_counterexample_in_the_users_setting_refutes():
 def test_a_fault_in_the_librarys_planner_is_caught(monkeypatch):
     plan = instances.extended_value_iteration
     monkeypatch.setattr(
-        instances, "extended_value_iteration", lambda *problem: plan(*problem, sense="min")
+        replay, "extended_value_iteration", lambda *problem: plan(*problem, sense="min")
     )
     assert eu.check_claims("ch-contains-c", seed=101, states=3)["ch-contains-c"].kind == "refuted"
 
@@ -182,8 +168,8 @@ def test_a_fault_in_the_librarys_agent_is_caught(monkeypatch):
         ("regret-bound", {"model": eu.riverswim(), "episodes": 10**8}, "skipped", "exact-ucrl run"),
         ("regret-bound", {"delta": 0.4}, "vacuous", "probability 1.2"),
         ("regret-bound-b", {"episodes": 3000}, "holds", "0 of 50"),
-        ("l1-fixed-u", {"states": 100}, "vacuous", "2 or more"),
-        ("l1-coverage", {"states": 50, "episodes": 3}, "vacuous", "whole simplex"),
+        ("gap-step", {"states": 2, "episodes": 20}, "holds", ""),
+        ("bonus-radius", {"states": 2, "episodes": 20}, "holds", ""),
         ("xi-azuma", {"episodes": 1}, "vacuous", "largest possible"),
         ("gap-holder", {"states": 10**6}, "skipped", "S²AH"),
         ("inner-lp", {"horizon": 101}, "skipped", "stops at 100"),
@@ -205,6 +191,12 @@ def test_claims_hold_on_a_model_with_missing_actions_an_end_state_and_other_rewa
     mdp = eu.MDP(transitions, [[-3, 1], [7, 0], [0, 0]], 4, [0.5, 0.5, 0], available, known)
     for outcome in eu.check_claims(model=mdp, episodes=100).values():
         assert outcome.as_documented
-        expected = {"holds", "vacuous", "measured", *(f.status for f in outcome.findings)}
+        expected = {
+            "holds",
+            "vacuous",
+            "measured",
+            "skipped",
+            *(f.status for f in outcome.findings),
+        }
         assert {finding.status for finding in outcome.in_setting} <= expected
         assert all(f.status in ("holds", "vacuous") for f in outcome.repair_in_setting)

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+import exact_ucrl as eu
 from exact_ucrl.claims import catalogue
 from exact_ucrl.claims.catalogue import CLAIMS
 
@@ -36,10 +37,20 @@ def test_a_named_claim_is_explained_with_its_repair_and_mutants(cli):
         "left 2.96041, right 2.48471",
         "Repair (proved)",
         "K=1000",
-        '"no factor SA": rejected',
+        '"0.99 of the right side": rejected',
+        "The formula that was proved: Σ[s=0..S−1] Σ[a=0..A−1] √(N(K + 1, s, a)) ≤ √(S·A·H·K)",
     ):
         assert words in text
     assert text.count("No check of this claim depends on what you set") == 1
+
+
+def test_the_theorem_comes_with_its_premises_and_every_line(cli):
+    result = cli("claims", "regret-bound")
+    assert result.status == 0
+    assert str(eu.prove_regret().argument) in result.out
+    assert "plan-is-best" in str(
+        json.loads(cli("claims", "regret-bound", "--json").out)["claims"][0]["premises"]
+    )
 
 
 def test_a_verdict_that_differs_from_the_documented_one_gives_status_1(cli, monkeypatch):

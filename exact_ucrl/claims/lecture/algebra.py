@@ -2,32 +2,17 @@
 
 from __future__ import annotations
 
-import itertools
-import math
-from collections.abc import Iterator
-from fractions import Fraction
 from itertools import accumulate
-from typing import Any
 
-import numpy as np
-
-from exact_ucrl.claims.claim import Claim, Untested, check, require_small
-from exact_ucrl.claims.judging import COUNTEREXAMPLE, PROBABILITY, judge, judge_floats
-from exact_ucrl.claims.lecture import binomial, formulas
-from exact_ucrl.claims.lecture.formulas import PRINTED, REPAIRED, TIE, inverse_root
-from exact_ucrl.claims.lecture.instances import ANY_MODEL, SITUATIONS, TIES, exact_optimum, moves, situations, small_situations, Situation
+from exact_ucrl.claims.claim import Claim, check, require_small
+from exact_ucrl.claims.judging import COUNTEREXAMPLE, judge
+from exact_ucrl.claims.lecture import formulas
+from exact_ucrl.claims.lecture.formulas import PRINTED, REPAIRED, TIE
 from exact_ucrl.claims.lecture.lines import by_line, scaled, step
-from exact_ucrl.claims.lecture.runs import ANY_RUN, Traced, on_traces
 from exact_ucrl.claims.setting import Setting, shown
-from exact_ucrl.inequalities.findings import FINITE_RANGE, FLOAT_RANGE, RANDOM_SEARCH, Case, Finding
-from exact_ucrl.inequalities.functions import log, sqrt
+from exact_ucrl.inequalities.findings import FINITE_RANGE, Finding
+from exact_ucrl.inequalities.functions import sqrt
 from exact_ucrl.inequalities.inequality import check_inequality
-from exact_ucrl.inequalities.real import Undefined
-from exact_ucrl.models.mdp import MDP
-from exact_ucrl.planning.known import backward_induction, evaluate_policy
-from exact_ucrl.sets.l1.ball import L1Set
-from exact_ucrl.sets.step import optimistic_step
-from exact_ucrl.sets.widths import l1_radius, visited_radius
 
 _LEMMA = "Step 2, the algebraic lemma"
 _PLACE = "Step 2, the bound on (IV)"
@@ -112,19 +97,37 @@ CLAIMS = (
         repair="f(x) = √x",
         repair_checks=(by_line("ucrl", "sqrt-tangent"),),
     ),
-
-    step("sqrt-tangent", "√(A+x) ≤ √A + x/(2√A) for A > 0, A + x ≥ 0", _LEMMA,
+    step(
+        "sqrt-tangent",
+        "√(A+x) ≤ √A + x/(2√A) for A > 0, A + x ≥ 0",
+        _LEMMA,
         "The square root is concave, so it lies below its tangent at A. Equality is at x = 0.",
-        mutants={"0.99 of the right side": scaled("ucrl", "sqrt-tangent", 0.99)}),
-    step("sum-lemma", "Σₖ mₖ/√(1∨(m₁+…+mₖ)) ≤ 2√(m₁+…+m_K)", _LEMMA,
+        mutants={"0.99 of the right side": scaled("ucrl", "sqrt-tangent", 0.99)},
+    ),
+    step(
+        "sum-lemma",
+        "Σₖ mₖ/√(1∨(m₁+…+mₖ)) ≤ 2√(m₁+…+m_K)",
+        _LEMMA,
         "Each term is at most the integral of 1/√(1∨t) between two partial sums. That is also "
-        "true of negative and fractional terms, and only the last partial sum must be ≥ 0.", "lecture",
-        mutants={"1.9 for 2": scaled("lecture", "sum-lemma-end", 0.95)}),
-    step("shift-denominator", "Σₖ Mₖ/√(1∨(M₁+…+Mₖ₋₁)) ≤ Σₖ Mₖ/√(1∨(M₁+…+Mₖ−H))", _PLACE,
+        "true of negative and fractional terms, and only the last partial sum must be ≥ 0.",
+        "lecture",
+        mutants={"1.9 for 2": scaled("lecture", "sum-lemma-end", 0.95)},
+    ),
+    step(
+        "shift-denominator",
+        "Σₖ Mₖ/√(1∨(M₁+…+Mₖ₋₁)) ≤ Σₖ Mₖ/√(1∨(M₁+…+Mₖ−H))",
+        _PLACE,
         "An episode visits a pair at most H times, so the count before it is at least the count "
-        "after it, less H.", "lecture"),
-    step("shift-split", "Σₖ Mₖ/√(1∨(Tₖ−H)) ≤ Σₖ Mₖ·1(Tₖ>H)/√(Tₖ−H) + H, where Tₖ = M₁+…+Mₖ", _PLACE,
-        "The episodes with Tₖ ≤ H have denominator 1 and at most H visits between them.", "lecture"),
+        "after it, less H.",
+        "lecture",
+    ),
+    step(
+        "shift-split",
+        "Σₖ Mₖ/√(1∨(Tₖ−H)) ≤ Σₖ Mₖ·1(Tₖ>H)/√(Tₖ−H) + H, where Tₖ = M₁+…+Mₖ",
+        _PLACE,
+        "The episodes with Tₖ ≤ H have denominator 1 and at most H visits between them.",
+        "lecture",
+    ),
     Claim(
         "shift-apply-lemma",
         "summed over the pairs, Σₖ Mₖ·1(Tₖ>H)/√(Tₖ−H) ≤ 2√T_K, where Tₖ = M₁+…+Mₖ",
@@ -137,13 +140,20 @@ CLAIMS = (
         repair_checks=(by_line("ucrl", "count-sum"),),
         root="the algebraic lemma is applied to shifted denominators",
     ),
-
-    step("count-sum", "Σₖ Mₖ/√(1∨(M₁+…+Mₖ₋₁)) ≤ 2√(M₁+…+M_K) + H", _PLACE,
+    step(
+        "count-sum",
+        "Σₖ Mₖ/√(1∨(M₁+…+Mₖ₋₁)) ≤ 2√(M₁+…+M_K) + H",
+        _PLACE,
         "The n-th visit to a pair sees a count of at least n − H. The first H visits add at most "
-        "1 each, and the rest at most Σ 1/√n."),
-    step("jensen", "Σ √N(s,a) ≤ √(SAHK), where the SA counts N add up to HK", _PLACE,
+        "1 each, and the rest at most Σ 1/√n.",
+    ),
+    step(
+        "jensen",
+        "Σ √N(s,a) ≤ √(SAHK), where the SA counts N add up to HK",
+        _PLACE,
         "The square root is concave. Equality is at equal counts.",
-        mutants={"0.99 of the right side": scaled("ucrl", "jensen", 0.99)}),
+        mutants={"0.99 of the right side": scaled("ucrl", "jensen", 0.99)},
+    ),
     Claim(
         "beta-le-c",
         "β(u) ≤ c/√(1∨u) for u ≤ HK, where c = √(2S·log 2 + log(HK(HK+1)SA/δ))",
@@ -156,7 +166,10 @@ CLAIMS = (
         root=_ROOT,
         printed=False,
         repair=_REPAIR,
-        repair_checks=(by_line("ucrl", "beta-le-c"), radius_at_every_count.but(weight=REPAIRED).extra),
+        repair_checks=(
+            by_line("ucrl", "beta-le-c"),
+            radius_at_every_count.but(weight=REPAIRED).extra,
+        ),
     ),
     Claim(
         "beta-sum",

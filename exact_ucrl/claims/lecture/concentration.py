@@ -3,30 +3,18 @@
 from __future__ import annotations
 
 import itertools
-import math
-from collections.abc import Iterator
 from fractions import Fraction
-from itertools import accumulate
-from typing import Any
 
 import numpy as np
 
-from exact_ucrl.claims.claim import Claim, Untested, check, require_small
+from exact_ucrl.claims.claim import Claim, check
 from exact_ucrl.claims.judging import COUNTEREXAMPLE, PROBABILITY, judge, judge_floats
-from exact_ucrl.claims.lecture import binomial, formulas
-from exact_ucrl.claims.lecture.formulas import PRINTED, REPAIRED, TIE, inverse_root
-from exact_ucrl.claims.lecture.instances import ANY_MODEL, SITUATIONS, TIES, exact_optimum, moves, situations, small_situations, Situation
+from exact_ucrl.claims.lecture import formulas
 from exact_ucrl.claims.lecture.lines import by_line, scaled, step
 from exact_ucrl.claims.lecture.runs import ANY_RUN, Traced, on_traces
 from exact_ucrl.claims.setting import Setting, shown
-from exact_ucrl.inequalities.findings import FINITE_RANGE, FLOAT_RANGE, RANDOM_SEARCH, Case, Finding
-from exact_ucrl.inequalities.functions import log, sqrt
-from exact_ucrl.inequalities.inequality import check_inequality
+from exact_ucrl.inequalities.findings import FINITE_RANGE, FLOAT_RANGE, Finding
 from exact_ucrl.inequalities.real import Undefined
-from exact_ucrl.models.mdp import MDP
-from exact_ucrl.planning.known import backward_induction, evaluate_policy
-from exact_ucrl.sets.l1.ball import L1Set
-from exact_ucrl.sets.step import optimistic_step
 from exact_ucrl.sets.widths import l1_radius, visited_radius
 
 _LEMMA, _PLACE = "Step 1, the lemma", "Step 1, proof of the lemma"
@@ -49,7 +37,9 @@ def successor_law(setting: Setting) -> Finding:
 def delta_size(setting: Setting) -> Finding:
     p, x = (_QUARTER, 1 - _QUARTER), (1, -1)
     where = {"P": [str(q) for q in p], "x": x}
-    return judge([(where, abs(x[0] - (p[0] * x[0] + p[1] * x[1])), 1)], COUNTEREXAMPLE, "the first outcome")
+    return judge(
+        [(where, abs(x[0] - (p[0] * x[0] + p[1] * x[1])), 1)], COUNTEREXAMPLE, "the first outcome"
+    )
 
 
 @check("S A delta")
@@ -106,13 +96,21 @@ CLAIMS = (
         root="the proof conditions on the number of visits",
         written_proof="Lemma 1",
     ),
-
-    step("l1-duality", "‖p‖₁ = ⟨p, x⟩ for one of the 2^S vectors x in {±1}^S", _PLACE,
-        "It is x = sign(p). In the line, p is D: the expected less the actual moves in the first u "
-        "visits to a pair, which is u·(P − P̂ᵤ)."),
-    step("delta-mean-zero", "E[Δ | the past] = 0, where Δ = ⟨P, x⟩ − x(X)", _PLACE,
+    step(
+        "l1-duality",
+        "‖p‖₁ = ⟨p, x⟩ for one of the 2^S vectors x in {±1}^S",
+        _PLACE,
+        "It is x = sign(p). The line has it for the expected less the actual moves in the first "
+        "u visits to a pair: p = u·(P − P̂ᵤ).",
+    ),
+    step(
+        "delta-mean-zero",
+        "E[Δ | the past] = 0, where Δ = ⟨P, x⟩ − x(X)",
+        _PLACE,
         "⟨P, x⟩ is the mean of x(X). Whether a step is one of the first u visits to a pair is known "
-        "before its outcome.", mutants={"x depends on X": scaled("ucrl", "delta-mean-zero", 1)}),
+        "before its outcome.",
+        mutants={"x depends on X": scaled("ucrl", "delta-mean-zero", 1)},
+    ),
     Claim(
         "delta-abs-bound",
         "|Δ| ≤ 1",
@@ -125,17 +123,32 @@ CLAIMS = (
         repair_checks=(by_line("ucrl", "delta-azuma-range"),),
         root="the size of Δ is taken for half its range",
     ),
-
-    step("hoeffding-fixed-x", "P(Δ₁ + … + Δᵤ > u·β(u)) ≤ δ/(2^S·SA·u(u+1)), for each u and x", _PLACE,
+    step(
+        "hoeffding-fixed-x",
+        "P(Δ₁ + … + Δᵤ > u·β(u)) ≤ δ/(2^S·SA·u(u+1)), for each u and x",
+        _PLACE,
         "Hoeffding's inequality for an interval of length 2, at the probability that the union "
-        "bounds will need."),
-    step("l1-fixed-u", "P(‖P̂ᵤ − P‖₁ > β(u)) ≤ δ/(SA·u(u+1)), for each u", _PLACE,
-        "A union bound over the 2^S sign vectors."),
-    step("telescoping-weights", "1/(1·2) + … + 1/(u(u+1)) = 1 − 1/(u+1)", _PLACE,
-        "So the weights δ/(u(u+1)) add up to δ."),
-    step("l1-all-u", "P(‖P̂ᵤ − P‖₁ > β(u) for some u ≤ HK) ≤ δ/(SA)", _PLACE,
-        "The union bound over the counts, for one pair. Neither β nor the probability depends on K.",
-        mutants={"half the probability": scaled("ucrl", "l1-all-u-total", 0.5)}),
+        "bounds will need.",
+    ),
+    step(
+        "l1-fixed-u",
+        "P(‖P̂ᵤ − P‖₁ > β(u)) ≤ δ/(SA·u(u+1)), for each u",
+        _PLACE,
+        "A union bound over the 2^S sign vectors.",
+    ),
+    step(
+        "telescoping-weights",
+        "1/(1·2) + … + 1/(u(u+1)) = 1 − 1/(u+1)",
+        _PLACE,
+        "So the weights δ/(u(u+1)) add up to δ.",
+    ),
+    step(
+        "l1-all-u",
+        "P(‖P̂ᵤ − P‖₁ > β(u) for some u ≤ HK) ≤ δ/(SA)",
+        _PLACE,
+        "The union bound over the counts, for one pair. Neither β nor δ/(SA) depends on K.",
+        mutants={"half the probability": scaled("ucrl", "l1-all-u-total", 0.5)},
+    ),
     Claim(
         "visit-counts",
         "Nₖ(s,a) = M₁ + … + Mₖ₋₁, where Mₖ counts the visits at h = 0..H−1",
@@ -156,10 +169,17 @@ CLAIMS = (
         repair="β(0) = β(1)",
         repair_checks=(radius_defined.but(u=1), library_radius),
     ),
-
-    step("unvisited-covered", "‖0 − P*‖₁ = 1 ≤ β(1)", _LEMMA,
+    step(
+        "unvisited-covered",
+        "‖0 − P*‖₁ = 1 ≤ β(1)",
+        _LEMMA,
         "The proof covers u ≥ 1 only. Before any visit the estimate is the zero vector, and with "
-        "β(0) = β(1) the set holds every distribution."),
-    step("l1-coverage", "P(P* is in Cₖ for all k) ≥ 1 − δ", _LEMMA,
-        "The lemma itself, for any agent. The event is called E."),
+        "β(0) = β(1) the set holds every distribution.",
+    ),
+    step(
+        "l1-coverage",
+        "P(P* is in Cₖ for all k) ≥ 1 − δ",
+        _LEMMA,
+        "The lemma itself, for any agent. The event is called E.",
+    ),
 )

@@ -3,31 +3,25 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import accumulate
-from typing import Any
 
 import numpy as np
 
-from exact_ucrl.claims.claim import Claim, Untested, check, require_small
+from exact_ucrl.claims.claim import Claim, Untested, check
 from exact_ucrl.claims.judging import COUNTEREXAMPLE, PROBABILITY, judge, judge_floats
-from exact_ucrl.claims.lecture import binomial, formulas
-from exact_ucrl.claims.lecture.formulas import PRINTED, REPAIRED, TIE, inverse_root
-from exact_ucrl.claims.lecture.instances import ANY_MODEL, SITUATIONS, TIES, exact_optimum, moves, situations, small_situations, Situation
+from exact_ucrl.claims.lecture import binomial
+from exact_ucrl.claims.lecture.instances import (
+    TIES,
+    exact_optimum,
+    moves,
+)
 from exact_ucrl.claims.lecture.lines import by_line, scaled, step
-from exact_ucrl.claims.lecture.runs import ANY_RUN, Traced, on_traces
 from exact_ucrl.claims.setting import Setting, shown
-from exact_ucrl.inequalities.findings import FINITE_RANGE, FLOAT_RANGE, RANDOM_SEARCH, Case, Finding
+from exact_ucrl.inequalities.findings import FINITE_RANGE, RANDOM_SEARCH, Case, Finding
 from exact_ucrl.inequalities.functions import log, sqrt
-from exact_ucrl.inequalities.inequality import check_inequality
-from exact_ucrl.inequalities.real import Undefined
 from exact_ucrl.models.mdp import MDP
 from exact_ucrl.planning.known import backward_induction, evaluate_policy
-from exact_ucrl.sets.l1.ball import L1Set
-from exact_ucrl.sets.step import optimistic_step
-from exact_ucrl.sets.widths import l1_radius, visited_radius
 
 _SPLIT = "Step 2, the decomposition"
 _NOISE = "Step 2, term (III)"
@@ -73,7 +67,9 @@ def mean_return(setting: Setting, centre: str = "policy") -> Finding:
             policy, means = rng.integers(A, size=(H, S)), np.zeros(S)
             for path in itertools.product(range(S), repeat=H + 1):
                 pairs = path[:-1], policy[range(H), path[:-1]]
-                means[path[0]] += mdp.transitions[*pairs, path[1:]].prod() * mdp.rewards[pairs].sum()
+                means[path[0]] += (
+                    mdp.transitions[*pairs, path[1:]].prod() * mdp.rewards[pairs].sum()
+                )
             optimal = backward_induction(mdp).values
             values = evaluate_policy(mdp, policy) if centre == "policy" else optimal
             yield {"S": S, "A": A, "H": H}, values[0], means
@@ -118,7 +114,6 @@ CLAIMS = (
         repair_checks=(by_line("ucrl", "optimism"),),
         root=TIES,
     ),
-
     Claim(
         "three-term-split",
         "v*₀(S₀) − Vₖ = (I) + (II) + (III)",
@@ -132,8 +127,13 @@ CLAIMS = (
         repair_checks=(by_line("lecture", "three-term-split"),),
         root=TIES,
     ),
-    step("optimism", "(I) = v*₀(S₀) − ṽ₀(S₀) ≤ 0 in every episode, on E", "Step 2, term (I)",
-        "The true model and its optimal policy are candidates in the maximum that defines ṽ.", in_runs=True),
+    step(
+        "optimism",
+        "(I) = v*₀(S₀) − ṽ₀(S₀) ≤ 0 in every episode, on E",
+        "Step 2, term (I)",
+        "The true model and its optimal policy are candidates in the maximum that defines ṽ.",
+        in_runs=True,
+    ),
     Claim(
         "xi-mean-zero",
         "E[ξₖ | the past, S₀] = 0, where ξₖ = v^π₀(S₀) − Vₖ",
@@ -143,7 +143,14 @@ CLAIMS = (
         (mean_return,),
         {"centred at v*": mean_return.but(centre="optimal")},
     ),
-    step("xi-abs-bound", "|ξₖ| ≤ H", _NOISE, "Both the value and the return lie in [0, H].", "lecture", in_runs=True),
+    step(
+        "xi-abs-bound",
+        "|ξₖ| ≤ H",
+        _NOISE,
+        "Both the value and the return lie in [0, H].",
+        "lecture",
+        in_runs=True,
+    ),
     Claim(
         "xi-azuma-premise",
         "mean zero and |ξₖ| ≤ H imply P(Σξₖ > H√(K·log(1/δ)/2)) ≤ δ",
@@ -162,7 +169,7 @@ CLAIMS = (
         _NOISE,
         "Azuma–Hoeffding for steps in intervals of length H. A return of 0 or H with equal "
         "chances has the most variance that the range allows. The theorem weakens √K to √(HK), and "
- "that form is the line xi of regret-bound-a.",
+        "that form is the line xi of regret-bound-a.",
         (xi_coin,),
         {"half the bound": xi_coin.but(factor=0.5)},
         written_proof="Proof of A",

@@ -11,13 +11,10 @@ import numpy as np
 
 from exact_ucrl.claims.claim import require_small
 from exact_ucrl.claims.setting import Setting
-from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.core import validation
 from exact_ucrl.models.environments import fork, random_mdp, riverswim
 from exact_ucrl.models.mdp import MDP, sample_counts
 from exact_ucrl.planning.extended import ExtendedPlan, extended_value_iteration
-from exact_ucrl.planning.known import evaluate_policy
-from exact_ucrl.planning.stationary import StationaryPlan, stationary_ucrl
 from exact_ucrl.sets.l1.ball import L1Set
 
 ANY_MODEL = "S A H delta model"

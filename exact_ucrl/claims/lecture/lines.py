@@ -52,7 +52,9 @@ def follows_if_changed(setting: Setting, argument: str, line: str, factor: float
 
 def _scaled(formula: Term, factor: float) -> Term:
     left, right = formula.parts
-    return formula.with_parts([left, _scaled(right, factor) if right.is_statement else factor * right])
+    return formula.with_parts(
+        [left, _scaled(right, factor) if right.is_statement else factor * right]
+    )
 
 
 def by_line(argument: str, line: str) -> Check:

@@ -2,32 +2,27 @@
 
 from __future__ import annotations
 
-import itertools
-import math
 from collections.abc import Iterator
-from fractions import Fraction
-from itertools import accumulate
-from typing import Any
 
 import numpy as np
 
-from exact_ucrl.claims.claim import Claim, Untested, check, require_small
-from exact_ucrl.claims.judging import COUNTEREXAMPLE, PROBABILITY, judge, judge_floats
-from exact_ucrl.claims.lecture import binomial, formulas
-from exact_ucrl.claims.lecture.formulas import PRINTED, REPAIRED, TIE, inverse_root
-from exact_ucrl.claims.lecture.instances import ANY_MODEL, SITUATIONS, TIES, exact_optimum, moves, situations, small_situations, Situation
-from exact_ucrl.claims.lecture.lines import by_line, scaled, step
-from exact_ucrl.claims.lecture.runs import ANY_RUN, Traced, on_traces
-from exact_ucrl.claims.setting import Setting, shown
-from exact_ucrl.inequalities.findings import FINITE_RANGE, FLOAT_RANGE, RANDOM_SEARCH, Case, Finding
-from exact_ucrl.inequalities.functions import log, sqrt
-from exact_ucrl.inequalities.inequality import check_inequality
-from exact_ucrl.inequalities.real import Undefined
-from exact_ucrl.models.mdp import MDP
-from exact_ucrl.planning.known import backward_induction, evaluate_policy
+from exact_ucrl.claims.claim import Claim, check
+from exact_ucrl.claims.judging import COUNTEREXAMPLE, judge, judge_floats
+from exact_ucrl.claims.lecture.instances import (
+    ANY_MODEL,
+    SITUATIONS,
+    TIES,
+    Situation,
+    exact_optimum,
+    moves,
+    situations,
+    small_situations,
+)
+from exact_ucrl.claims.lecture.lines import step
+from exact_ucrl.claims.setting import Setting
+from exact_ucrl.inequalities.findings import RANDOM_SEARCH, Case, Finding
 from exact_ucrl.sets.l1.ball import L1Set
 from exact_ucrl.sets.step import optimistic_step
-from exact_ucrl.sets.widths import l1_radius, visited_radius
 
 _RELAXED = "UCBVI, the set C^H"
 _BONUS = "UCBVI, the bonus"
@@ -93,13 +88,23 @@ def inner_lp(setting: Setting, scale: float = 1) -> Finding:
 
 
 CLAIMS = (
-
-    step("ch-contains-c", "no policy in one model of C is worth more than the value over C^H", _RELAXED,
-        "A model repeated H times is in C^H.", "relaxation", in_runs=True),
-    step("ch-backward-induction",
-        "no policy in any models of C^H is worth more than vₕ, where Qₕ = r + max over C of P·vₕ₊₁", _RELAXED,
+    step(
+        "ch-contains-c",
+        "no policy in one model of C is worth more than the value over C^H",
+        _RELAXED,
+        "A model repeated H times is in C^H.",
+        "relaxation",
+        in_runs=True,
+    ),
+    step(
+        "ch-backward-induction",
+        "no policy in any models of C^H is worth more than vₕ, where Qₕ = r + max over C of P·vₕ₊₁",
+        _RELAXED,
         "Each row of each step can be chosen on its own, so the maximum moves inside the backup. "
-        "The rows that backward induction picks attain vₕ.", "relaxation", tests=(whole_horizon_lp,)),
+        "The rows that backward induction picks attain vₕ.",
+        "relaxation",
+        tests=(whole_horizon_lp,),
+    ),
     Claim(
         "ch-vector-equality",
         "any maximiser in C^H at s₀ has the values of backward induction at every state",
@@ -120,16 +125,40 @@ CLAIMS = (
         (inner_lp,),
         {"half the radius in the LP": inner_lp.but(scale=0.5)},
     ),
-
-    step("bonus-split", "P·v = P̂·v + (P − P̂)·v, for the row P that maximises P·v", _BONUS,
-        "P̂·v does not depend on P.", "relaxation", in_runs=True),
-    step("bonus-holder", "(P − P̂)·v ≤ ‖P − P̂‖₁·H", _BONUS,
-        "Hölder's inequality, with ‖v‖∞ ≤ H.", "relaxation", in_runs=True),
-    step("bonus-radius", "‖P − P̂‖₁·H ≤ H·β", _BONUS, "P is in the set.", "relaxation", in_runs=True),
-    step("ucbvi-dominates", "vₕ over C^H ≤ vₕ of UCBVI, at every step and state", _BONUS,
-        "By induction from the three bonus steps, which give the same of Qₕ. The clip does no harm, "
-        "since Qₕ over C^H ≤ H.", "relaxation", in_runs=True),
-    step("ucbvi-optimistic", "v*ₕ ≤ vₕ of UCBVI, at every step and state, on E",
+    step(
+        "bonus-split",
+        "P·v = P̂·v + (P − P̂)·v, for the row P that maximises P·v",
+        _BONUS,
+        "P̂·v does not depend on P.",
+        "relaxation",
+        in_runs=True,
+    ),
+    step(
+        "bonus-holder",
+        "(P − P̂)·v ≤ ‖P − P̂‖₁·H",
+        _BONUS,
+        "Hölder's inequality, with ‖v‖∞ ≤ H.",
+        "relaxation",
+        in_runs=True,
+    ),
+    step(
+        "bonus-radius", "‖P − P̂‖₁·H ≤ H·β", _BONUS, "P is in the set.", "relaxation", in_runs=True
+    ),
+    step(
+        "ucbvi-dominates",
+        "vₕ over C^H ≤ vₕ of UCBVI, at every step and state",
+        _BONUS,
+        "By induction from the three bonus steps, which give the same of Qₕ. The clip does no "
+        "harm, since Qₕ over C^H ≤ H.",
+        "relaxation",
+        in_runs=True,
+    ),
+    step(
+        "ucbvi-optimistic",
+        "v*ₕ ≤ vₕ of UCBVI, at every step and state, on E",
         'UCBVI, "the previous analysis still applies"',
-        "The form that optimism takes for UCBVI, and the first step of its regret bound.", "ucbvi", in_runs=True),
+        "The form that optimism takes for UCBVI, and the first step of its regret bound.",
+        "ucbvi",
+        in_runs=True,
+    ),
 )

@@ -57,7 +57,11 @@ def replay(mdp: MDP, agent: Any, episodes: int, delta: float, seed: int) -> dict
         single = evaluate_policy(MDP(optimistic[0], mdp.rewards, mdp.horizon), policy)
         return seen | {
             **{"π̃": policy, "P̃": optimistic, "ṽ": seen["V"], "vπ": evaluate_policy(mdp, policy)},
-            **{"π_extended": extended.policy, "P_extended": optimistic, "v_extended": extended.values},
+            **{
+                "π_extended": extended.policy,
+                "P_extended": optimistic,
+                "v_extended": extended.values,
+            },
             **{"π_single": policy, "P_single": optimistic[0], "v_single": single},
             **{"π_staged": extended.policy, "P_staged": optimistic, "v_staged": extended.values},
         }

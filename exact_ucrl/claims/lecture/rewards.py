@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from math import inf
 
 import numpy as np
 
@@ -12,15 +14,12 @@ from exact_ucrl.claims.claim import Claim, check
 from exact_ucrl.claims.judging import COUNTEREXAMPLE, PROBABILITY, judge
 from exact_ucrl.claims.lecture import binomial
 from exact_ucrl.claims.lecture.lines import by_line, scaled
-from exact_ucrl.inequalities.functions import log, sqrt
-from exact_ucrl.inequalities.inequality import check_inequality
-import itertools
-from math import inf
 from exact_ucrl.claims.lecture.runs import AGENT, ANY_RUN, Traced, on_traces, traced
 from exact_ucrl.claims.setting import Setting
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.inequalities.findings import Case, Finding
-from exact_ucrl.inequalities.statement import Statement
+from exact_ucrl.inequalities.functions import log, sqrt
+from exact_ucrl.inequalities.inequality import check_inequality
 from exact_ucrl.models.mdp import MDP
 
 _PLACE = "Unknown reward functions"
@@ -119,7 +118,7 @@ CLAIMS = (
         "reward-extra-regret",
         "unknown rewards add at most R_max·SA to the regret of a run",
         _PLACE,
-        "The lecture says this of the regret \"in the previous analysis\". Read as a bound, that is "
+        'The lecture says this of the regret "in the previous analysis". Read as a bound, that is '
         "true, since the printed bound has more room than HSA. But its reason is this statement, "
         "and each of the steps with a wrong estimate can cost R_max.",
         (loses_three,),

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from fractions import Fraction
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from exact_ucrl.claims.claim import Untested, require_small
+from exact_ucrl.claims.judging import judge_floats
 from exact_ucrl.claims.lecture.instances import models, plan_size
 from exact_ucrl.claims.setting import Setting
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import IntArray
 from exact_ucrl.inequalities.findings import RANDOM_SEARCH, Finding
-from exact_ucrl.claims.judging import judge_floats
 from exact_ucrl.models.mdp import MDP
 from exact_ucrl.running.learn import learn
 from exact_ucrl.running.results import Run, Trace

@@ -6,18 +6,16 @@ import math
 from bisect import bisect_left
 from fractions import Fraction
 from functools import lru_cache
-from itertools import product
 
 import numpy as np
 
 from exact_ucrl.claims.claim import Check, Untested, check
 from exact_ucrl.claims.judging import ROUNDING, judge_runs
-from exact_ucrl.claims.lecture.lines import scaled, step
 from exact_ucrl.claims.lecture.instances import in_lecture_form, require_plannable
+from exact_ucrl.claims.lecture.lines import scaled, step
 from exact_ucrl.claims.lecture.runs import ANY_RUN, require_affordable, run_seeds
 from exact_ucrl.claims.setting import Setting, shown
 from exact_ucrl.inequalities.findings import (
-    FLOAT_RANGE,
     Finding,
 )
 from exact_ucrl.learning.bounds import THEOREMS
@@ -104,20 +102,39 @@ def _runs(theorem: str, *agents: str) -> tuple[Check, ...]:
 
 
 CLAIMS = (
-    step("regret-bound", "P(R_K > 4cH√(SAHK) + 2cH²SA + 3H√(HK·log(1/δ)/2)) ≤ 3δ", "Step 2, the theorem",
+    step(
+        "regret-bound",
+        "P(R_K > 4cH√(SAHK) + 2cH²SA + 3H√(HK·log(1/δ)/2)) ≤ 3δ",
+        "Step 2, the theorem",
         "The printed proof does not establish it, but bound B is never larger, and fails with "
-        "probability 2δ at most.", tests=_runs("printed", "ucrl"),
-        mutants={"half the leading term": scaled("ucrl", "printed-leading", 0.5)}),
-    step("regret-bound-a", "P(R_K > 2H·c′W + 3H√(HK·log(1/δ)/2)) ≤ 3δ for UCRL",
+        "probability 2δ at most.",
+        tests=_runs("printed", "ucrl"),
+        mutants={"half the leading term": scaled("ucrl", "printed-leading", 0.5)},
+    ),
+    step(
+        "regret-bound-a",
+        "P(R_K > 2H·c′W + 3H√(HK·log(1/δ)/2)) ≤ 3δ for UCRL",
         "the errata: the printed bound, repaired",
         "What the lecture's argument proves once it is repaired: the printed bound with c′ for c.",
-        "lecture", tests=_runs("A", "ucrl")),
-    step("regret-bound-b", "P(R_K > (H−1)·c′W + √(K·H(H−1)(2H−1)·log(1/δ)/12)) ≤ 2δ over C or C^H",
+        "lecture",
+        tests=_runs("A", "ucrl"),
+        mutants={"half the squared lengths of ξ": scaled("lecture", "xi-squares", 0.5)},
+    ),
+    step(
+        "regret-bound-b",
+        "P(R_K > (H−1)·c′W + √(K·H(H−1)(2H−1)·log(1/δ)/12)) ≤ 2δ over C or C^H",
         "the errata: a smaller bound for UCRL",
         "The optimistic value is telescoped along the episode itself, with spans for norms.",
-        tests=_runs("B", "ucrl", "ucrl-extended")),
-    step("regret-bound-c", "P(R_K > 1.5H·c′W + H√(HK·log(1/δ)/2)) ≤ 2δ for UCBVI",
+        tests=_runs("B", "ucrl", "ucrl-extended"),
+        mutants={"half the model error": scaled("ucrl", "model-error", 0.5)},
+    ),
+    step(
+        "regret-bound-c",
+        "P(R_K > 1.5H·c′W + H√(HK·log(1/δ)/2)) ≤ 2δ for UCBVI",
         "the errata: a bound for UCBVI",
         "The argument of regret-bound-b, with the bonus Hβ and a model error of Hβ/2 at each step.",
-        "ucbvi", tests=_runs("C", "ucbvi")),
+        "ucbvi",
+        tests=_runs("C", "ucbvi"),
+        mutants={"half the cost of a step": scaled("ucbvi", "bonus-cost", 0.5)},
+    ),
 )

@@ -2,33 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
-import math
-from collections.abc import Iterator
 from fractions import Fraction
-from itertools import accumulate
-from typing import Any
 
-import numpy as np
-
-from exact_ucrl.claims.claim import Claim, Untested, check, require_small
-from exact_ucrl.claims.judging import COUNTEREXAMPLE, PROBABILITY, judge, judge_floats
-from exact_ucrl.claims.lecture import binomial, formulas
-from exact_ucrl.claims.lecture.formulas import PRINTED, REPAIRED, TIE, inverse_root
-from exact_ucrl.claims.lecture.instances import ANY_MODEL, SITUATIONS, TIES, exact_optimum, moves, situations, small_situations, Situation
+from exact_ucrl.claims.claim import Claim, check
+from exact_ucrl.claims.judging import COUNTEREXAMPLE, judge
 from exact_ucrl.claims.lecture.decomposition import mean_return
+from exact_ucrl.claims.lecture.instances import (
+    exact_optimum,
+    moves,
+)
 from exact_ucrl.claims.lecture.lines import by_line, scaled, step
-from exact_ucrl.claims.lecture.runs import ANY_RUN, Traced, on_traces
-from exact_ucrl.claims.setting import Setting, shown
-from exact_ucrl.inequalities.findings import FINITE_RANGE, FLOAT_RANGE, RANDOM_SEARCH, Case, Finding
-from exact_ucrl.inequalities.functions import log, sqrt
-from exact_ucrl.inequalities.inequality import check_inequality
-from exact_ucrl.inequalities.real import Undefined
-from exact_ucrl.models.mdp import MDP
-from exact_ucrl.planning.known import backward_induction, evaluate_policy
-from exact_ucrl.sets.l1.ball import L1Set
-from exact_ucrl.sets.step import optimistic_step
-from exact_ucrl.sets.widths import l1_radius, visited_radius
+from exact_ucrl.claims.setting import Setting
+from exact_ucrl.inequalities.findings import Finding
 
 _PLACE = "Step 2, term (II)"
 
@@ -47,7 +32,6 @@ def large_eta(setting: Setting) -> Finding:
 
 
 CLAIMS = (
-
     Claim(
         "bellman-evaluation",
         "vₕ = r + P·vₕ₊₁ under π, with v_H = 0, gives the policy's mean return",
@@ -57,20 +41,60 @@ CLAIMS = (
         (mean_return,),
         {"v* for v": mean_return.but(centre="optimal")},
     ),
-    step("gap-identity", "δₕ = (P̃ − P*)·ṽₕ₊₁ + P*·δₕ₊₁", _PLACE,
-        "The difference of two Bellman equations, with P*·ṽ added and subtracted.", "lecture", in_runs=True),
-    step("value-le-h", "0 ≤ ṽₕ ≤ H − h", _PLACE,
-        "A value is the mean of H − h rewards in [0, 1], added up. The lecture uses ‖ṽₕ‖∞ ≤ H.", in_runs=True),
-    step("gap-holder", "(P̃ − P*)·ṽₕ₊₁ ≤ H·‖P̃ − P*‖₁", _PLACE,
-        "Hölder's inequality. Half the span of ṽ would do for H, as in regret-bound-b.", "lecture", in_runs=True),
-    step("gap-triangle", "‖P̃ − P*‖₁ ≤ 2β, on E", _PLACE, "Both rows are within β of the estimate.", in_runs=True),
-    step("gap-step", "δₕ ≤ 2H·β(Nₖ(Sₕ,Aₕ)) + δₕ₊₁ + ηₕ₊₁, on E", _PLACE,
-        "The three steps before it, put together along the path that was taken.", "lecture", in_runs=True),
-    step("gap-telescope", "δ₀ ≤ η₁ + … + η_H + 2H·(IV), on E", _PLACE,
-        "The sum of gap-step over the episode. As δ_H is 0, so is η_H.", "lecture", in_runs=True),
-    step("eta-martingale", "E[ηₕ₊₁ | the past] = 0, where ηₕ₊₁ = P*·δₕ₊₁ − δₕ₊₁(Sₕ₊₁)", _PLACE,
-        "The past fixes the policy, the optimistic model and so the function δₕ₊₁.", "lecture",
-        mutants={"δₕ₊₁ depends on Sₕ₊₁": scaled("lecture", "eta-martingale", 1)}),
+    step(
+        "gap-identity",
+        "δₕ = (P̃ − P*)·ṽₕ₊₁ + P*·δₕ₊₁",
+        _PLACE,
+        "The difference of two Bellman equations, with P*·ṽ added and subtracted.",
+        "lecture",
+        in_runs=True,
+    ),
+    step(
+        "value-le-h",
+        "0 ≤ ṽₕ ≤ H − h",
+        _PLACE,
+        "A value is the mean of H − h rewards in [0, 1], added up. The lecture uses ‖ṽₕ‖∞ ≤ H.",
+        in_runs=True,
+    ),
+    step(
+        "gap-holder",
+        "(P̃ − P*)·ṽₕ₊₁ ≤ H·‖P̃ − P*‖₁",
+        _PLACE,
+        "Hölder's inequality. Half the span of ṽ would do for H, as in regret-bound-b.",
+        "lecture",
+        in_runs=True,
+    ),
+    step(
+        "gap-triangle",
+        "‖P̃ − P*‖₁ ≤ 2β, on E",
+        _PLACE,
+        "Both rows are within β of the estimate.",
+        in_runs=True,
+    ),
+    step(
+        "gap-step",
+        "δₕ ≤ 2H·β(Nₖ(Sₕ,Aₕ)) + δₕ₊₁ + ηₕ₊₁, on E",
+        _PLACE,
+        "The three steps before it, put together along the path that was taken.",
+        "lecture",
+        in_runs=True,
+    ),
+    step(
+        "gap-telescope",
+        "δ₀ ≤ η₁ + … + η_H + 2H·(IV), on E",
+        _PLACE,
+        "The sum of gap-step over the episode. As δ_H is 0, so is η_H.",
+        "lecture",
+        in_runs=True,
+    ),
+    step(
+        "eta-martingale",
+        "E[ηₕ₊₁ | the past] = 0, where ηₕ₊₁ = P*·δₕ₊₁ − δₕ₊₁(Sₕ₊₁)",
+        _PLACE,
+        "The past fixes the policy, the optimistic model and so the function δₕ₊₁.",
+        "lecture",
+        mutants={"δₕ₊₁ depends on Sₕ₊₁": scaled("lecture", "eta-martingale", 1)},
+    ),
     Claim(
         "eta-abs-bound",
         "|ηₕ| ≤ H",
@@ -85,7 +109,12 @@ CLAIMS = (
         root="δₕ is taken to be nonnegative at every state",
         written_proof="Proof of A",
     ),
-
-    step("eta-azuma", "P(Σₖ Σₕ η > 2H√(HK·log(1/δ)/2)) ≤ δ", _PLACE,
-        "Hoeffding–Azuma for HK steps in intervals of length 2H.", "lecture"),
+    step(
+        "eta-azuma",
+        "P(Σₖ Σₕ η > 2H√(HK·log(1/δ)/2)) ≤ δ",
+        _PLACE,
+        "Hoeffding–Azuma for HK steps in intervals of length 2H.",
+        "lecture",
+        mutants={"half the squared lengths": scaled("lecture", "eta-squares", 0.5)},
+    ),
 )

@@ -136,4 +136,5 @@ class AnyBonus:
             "optimal-error",
             implies(N >= 1, sum_over(t, error) <= substitute(width.term, {u: N})),
             *(everywhere.at(u=N, i=h), termwise.summed(t), proof["count-range"].at(n=k)),
+            failure=delta,
         )

@@ -6,7 +6,10 @@ becomes a line, which the kernel checks.
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import itertools
+import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -22,6 +25,7 @@ from exact_ucrl.arguments.terms import (
     number,
     substitute,
 )
+from exact_ucrl.arguments.values import FLOATS, Values
 from exact_ucrl.claims.regret.process import Process
 
 
@@ -56,10 +60,11 @@ class BonusSize:
     def from_below(self) -> tuple[Width, Line]:
         """The first width that the bonus is proved to cover; or else Hoeffding's, which fails."""
         proof, widths = self.proof, self._widths()
-        for width in widths:
+        plausible = [width for width in widths if self._seems_covered(width)]
+        for width in plausible:
             if reasons := self._by_logarithms(width):
                 return width, proof.derive("bonus-covers", self._covers(width), *reasons)
-        width = next((one for one in widths if self._is_true(self._covers(one))), widths[0])
+        width = next((one for one in plausible if self._is_true(self._covers(one))), widths[0])
         return width, proof.derive("bonus-covers", self._covers(width))
 
     def from_above(self) -> tuple[Term, Line]:
@@ -102,6 +107,17 @@ class BonusSize:
 
     def _covers(self, width: Width) -> Term:
         return implies(self.possible(self.variance, self.span), self.covers(self.bonus, width.term))
+
+    def _seems_covered(self, width: Width) -> bool:
+        """A look at extreme sizes, which spares the prover a false statement."""
+        covers, h, u = self._covers(width), self.process.indices[1], self.process.u
+        for S, H, K, delta in itertools.product((1, 500), (2, 10**9), (1, 10**12), (0.9, 1e-200)):
+            sizes = {"S": S, "A": 1, "H": H, "K": K, "δ": delta, "variance": 0}
+            for span, visits in itertools.product((0, H - 1), (1, math.isqrt(H * K), H * K)):
+                with contextlib.suppress(ArithmeticError, ValueError):
+                    if not Values(sizes | {"span": span}, FLOATS).of(covers, {h: 0, u: visits}):
+                        return False
+        return True
 
     def _by_logarithms(self, width: Width) -> list[Line]:
         """Reasons why the bonus covers the width, if a comparison of their logarithms shows it.

@@ -131,11 +131,11 @@ class Coverage:
         weight = 1 / (u * (u + 1))
         failure = delta / (X * S * A) * weight
         product = self.concentrate("delta", lambda t: sign(x, t), -1, 1, failure)
-        events = (1 / failure).log() == S * LOG_2 + (u * (u + 1) * S * A / delta).log()
-        events = proof.derive("radius-logarithm", events, proof["sign-vectors"])
-        enough = proof.derive("radius", product.formula.parts[1] <= u * beta(u), events, beta)
+        events = S * LOG_2 + (u * (u + 1) * S * A / delta).log()
+        counted = proof.derive("events", (1 / failure).log() == events, proof["sign-vectors"])
+        enough = proof.derive("radius", (4 * u * events / 2).sqrt() <= u * beta(u), beta)
         fixed = sum_over(t, sign(x, t) * D) <= u * beta(u)
-        fixed = proof.derive("hoeffding-fixed-x", fixed, product, enough)
+        fixed = proof.derive("hoeffding-fixed-x", fixed, product, counted, enough)
 
         every_sign = proof.union("union-signs", fixed, x, delta / (S * A) * weight)
         termwise = abs(D) == sign(worst(s, a, u), t) * D
@@ -167,4 +167,5 @@ class Coverage:
             sum_over(t, error) <= process.radius(k, s, a),
             *(every_pair.at(u=N), visited.summed(t), proof["count-range"].at(n=k)),
             *(unvisited.summed(t), proof["rows"], wide, process.radius),
+            failure=delta,
         )

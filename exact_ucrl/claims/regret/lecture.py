@@ -52,6 +52,7 @@ def bound_a(agent: Ucrl) -> Line:
         process.regret <= 2 * H * c * radii.width + 3 * root,
         proof.derive("xi-width", xi.formula.parts[1] == root),
         *(episode.summed(k), total, eta, xi, process.regret),
+        failure=3 * delta,
     )
 
 

@@ -167,4 +167,4 @@ def bound_c(agent: Ucbvi) -> Line:
 
     bound = cost * radii.width + H * (H * K * (1 / delta).log() / 2).sqrt()
     same = proof.derive("bound-c", regret.formula.parts[1] == bound)
-    return proof.derive("regret-bound-c", process.regret <= bound, regret, same)
+    return proof.derive("regret-bound-c", process.regret <= bound, regret, same, failure=2 * delta)

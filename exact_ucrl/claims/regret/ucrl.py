@@ -134,7 +134,9 @@ class Ucrl:
         noise = (K * H * (H - 1) * (2 * H - 1) * (1 / delta).log() / 12).sqrt()
         bound = (H - 1) * c * radii.width + noise
         same = proof.derive("bound-b", regret.formula.parts[1] == bound)
-        return proof.derive("regret-bound-b", process.regret <= bound, regret, same)
+        return proof.derive(
+            "regret-bound-b", process.regret <= bound, regret, same, failure=2 * delta
+        )
 
     def printed(self, bound_b: Line) -> Line:
         process, radii = self.process, self.radii
@@ -152,4 +154,5 @@ class Ucrl:
             "regret-bound",
             process.regret <= 4 * c * H * (S * A * H * K).sqrt() + 2 * c * H**2 * S * A + noise,
             *(bound_b, leading, proof.derive("printed-noise", second <= noise), radii.width),
+            failure=3 * delta,
         )
