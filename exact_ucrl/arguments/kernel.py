@@ -58,7 +58,7 @@ class Argument(Declarations):
 
     Examples
     --------
-    >>> from exact_ucrl.arguments.terms import sum_over
+    >>> from exact_ucrl.claims import Argument, sum_over
     >>> proof = Argument()
     >>> n = proof.constant("n", least=1, whole=True)
     >>> i, m = proof.index("i", 1, n), proof.index("m", 0, n)

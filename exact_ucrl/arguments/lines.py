@@ -56,10 +56,14 @@ class Line:
     ----------
     name, rule : str
         Its name, and how it was obtained. What `at`, `summed` and `for_all` return has no name.
-    formula : Term
-        What it says.
-    cites : tuple of Line
-        The lines that it was obtained from.
+    formula, indices, conditions
+        What it says, for all values of which indices, and on which risks and hypotheses it rests.
+    cites, definitions
+        The lines that it was obtained from, and the defined quantities that were written out.
+    check : function
+        Returns why this one step is wrong, or "".
+    words : str
+        What a premise means.
     """
 
     name: str
@@ -68,9 +72,9 @@ class Line:
     indices: frozenset[Index]
     cites: tuple[Line, ...] = ()
     conditions: frozenset[Condition] = frozenset()
-    check: Callable[[], str] = str  # returns why this one step is wrong, or ""
+    check: Callable[[], str] = str
     words: str = ""
-    definitions: tuple[Symbol, ...] = ()  # that it uses
+    definitions: tuple[Symbol, ...] = ()
 
     def __post_init__(self) -> None:
         for cited in self.cites:

@@ -28,7 +28,7 @@ DOES_NOT_FOLLOW = "it does not follow from the lines that it names"
 
 _Z3_WORK = 3_000_000  # in z3's own count, which is the same on every machine
 _SEARCHED = 300  # points at which a statement is tried before it is given up
-_HIGHEST_PRODUCT = 8
+_FEW = 10  # so many terms of a sum, or factors of a power, are written out
 _PARTIAL = ("/", "^", "sqrt", "log", "exp")
 _SMT = {"−": "-", "·": "*", "≤": "<=", "⇒": "=>", "if": "ite"}
 _BY_CASES = {
@@ -73,6 +73,9 @@ def _last_terms(term: Term) -> Iterator[Term]:
     if term.operation == "sum" and (term.parts[1].free or not symbols_in(term.parts[1])):
         first, last, body = term.parts
         shorter = Term("sum", (first, last - 1, body), term.head)
+        if first.operation == last.operation == "number" and 0 < last.head - first.head < _FEW:
+            shorter = shorter.with_parts([first, number(last.head - 1), body])
+            yield from _last_terms(shorter)
         yield (last >= first) | (term == 0)
         yield (last > first) | (shorter == 0)
         yield (last < first) | (term == shorter + substitute(body, {term.head: last}))
@@ -98,7 +101,7 @@ def _flatten(term: Term) -> Term:
             return parts[0] * (1 / parts[1].head)
         case "/":
             return parts[0] * (1 / parts[1])
-        case "^" if parts[1].operation == "number" and parts[1].head in range(1, _HIGHEST_PRODUCT):
+        case "^" if parts[1].operation == "number" and parts[1].head in range(1, _FEW):
             return functools.reduce(operator.mul, [parts[0]] * int(parts[1].head))
     return term.with_parts(parts)
 

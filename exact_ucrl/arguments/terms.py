@@ -32,11 +32,18 @@ def _operator(operation: str, reflected: bool = False) -> Callable[[Term, Any], 
 
 
 class Term:
-    """A formula. Build it with arithmetic, comparisons, `&`, `|` and `~`."""
+    """A formula. Build it from declared quantities, with arithmetic, comparisons, `&`, `|` and `~`.
+
+    Attributes
+    ----------
+    operation, parts
+        What is done last, and to which terms. The parts of a sum or a `for_all` are the first and
+        last values of its index, and its body.
+    head
+        A number's Fraction, a quantity's Symbol, or the index of a sum or a `for_all`.
+    """
 
     def __init__(self, operation: str, parts: tuple[Term, ...] = (), head: Any = None) -> None:
-        # `head` is a number's Fraction, a quantity's Symbol, or the Index that a binder binds.
-        # A binder's parts are the first and last values of that index, and the body.
         self.operation, self.parts, self.head = operation, parts, head
         self.free: frozenset[Index] = frozenset().union(*(part.free for part in parts))
         if operation in BINDERS:
@@ -185,35 +192,76 @@ def combine(operation: str, *parts: Any) -> Term:
 
 
 def implies(condition: Term, consequence: Term) -> Term:
-    """The statement that `consequence` is true if `condition` is."""
+    """The statement that one thing is true if another is.
+
+    Parameters
+    ----------
+    condition, consequence : Term
+        Two statements.
+    """
     return combine("⇒", condition, consequence)
 
 
 def minimum(first: Any, second: Any) -> Term:
-    """The smaller of two terms."""
+    """The smaller of two terms.
+
+    Parameters
+    ----------
+    first, second : Term or number
+        The two.
+    """
     return combine("min", first, second)
 
 
 def maximum(first: Any, second: Any) -> Term:
-    """The larger of two terms."""
+    """The larger of two terms.
+
+    Parameters
+    ----------
+    first, second : Term or number
+        The two.
+    """
     return combine("max", first, second)
 
 
 def where(condition: Term, then: Any = 1, otherwise: Any = 0) -> Term:
-    """`then` if the condition is true, and else `otherwise`. By default this is its indicator."""
+    """One of two terms. By default this is the indicator of the condition.
+
+    Parameters
+    ----------
+    condition : Term
+        A statement.
+    then, otherwise : Term or number
+        The value if it is true, and if it is false.
+    """
     return Term("if", (statement(condition), number(then), number(otherwise)))
 
 
 def sum_over(indices: Indices, term: Any, last: Any = None) -> Term:
-    """The sum of `term` over the range of an index, or of several, the outermost first.
+    """A sum in an argument. An empty sum is 0.
 
-    With `last`, the outermost sum stops there. An empty sum is 0.
+    Parameters
+    ----------
+    indices : index or tuple of them
+        Each runs over its range. The first is the outermost.
+    term : Term or number
+        What is added up.
+    last : Term or int, optional
+        Where the outermost sum stops, in place of the end of its range.
     """
     return _bind("sum", indices, number(term), last)
 
 
 def for_all(indices: Indices, formula: Term) -> Term:
-    """The statement that `formula` is true on the whole range of an index, or of several."""
+    """The statement that a formula is always true, for use inside another.
+
+    Parameters
+    ----------
+    indices : index or tuple of them
+        Each runs over its range.
+    formula : Term
+        A statement.
+    """
     return _bind("all", indices, statement(formula), None)
 
 

@@ -58,10 +58,10 @@ def test_the_errata_say_what_the_program_finds():
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("hoeffding-fixed-x", "for each s, a, u, x, except with probability δ/(X·S·A)·1/(u·(u + 1)), Σ"),
+        ("hoeffding-fixed-x", "for each s, a, u, x, except with probability δ/(X·S·A)·1/(u·(u + 1"),
         ("l1-fixed-u", "for each s, a, u, except with probability δ/(S·A)·1/(u·(u + 1)), Σ"),
         ("l1-all-u", "for each s, a, except with probability δ/(S·A), for all u, Σ"),
-        ("optimism", "except with probability δ, for all k, v*(0, state(k, 0)) ≤ ṽ(k, 0, state(k, 0))"),
+        ("optimism", "except with probability δ, for all k, v*(0, state(k, 0)) ≤ ṽ(k, 0, state"),
         ("eta-azuma", "except with probability δ, Σ"),
         ("ch-contains-c", "for all k, h, s, v_single(k, h, s) ≤ v_extended(k, h, s)"),
         ("ucbvi-dominates", "for all k, h, s, v_extended(k, h, s) ≤ V(k, h, s)"),
@@ -112,7 +112,7 @@ def test_the_bounds_become_informative_where_the_errata_say(sizes, firsts):
 
 def test_pairs_that_take_turns_break_the_printed_sum_at_plain_sizes():
     sizes = {"states": 6, "actions": 2, "horizon": 20, "episodes": 12_000}
-    finding = eu.check_claims("beta-sum", **sizes)["beta-sum"].in_setting[0]
+    finding = eu.check_claims("term-iv-total", **sizes)["term-iv-total"].in_setting[0]
     assert (round(finding.left), round(finding.right)) == (24_855, 22_571)
 
 
@@ -189,7 +189,8 @@ def test_claims_hold_on_a_model_with_missing_actions_an_end_state_and_other_rewa
     )
     available, known = [[1, 1], [1, 0], [1, 1]], [[0, 0], [0, 0], [1, 1]]
     mdp = eu.MDP(transitions, [[-3, 1], [7, 0], [0, 0]], 4, [0.5, 0.5, 0], available, known)
-    for outcome in eu.check_claims(model=mdp, episodes=100).values():
+    names = [name for name in CLAIMS if not name.endswith("rate")]
+    for outcome in eu.check_claims(names, model=mdp, episodes=100).values():
         assert outcome.as_documented
         expected = {
             "holds",

@@ -76,10 +76,10 @@ EDITS = {
     ),
     "the shifted lemma": (
         lecture,
-        "sum_over(k, term) + H, partial",
-        "sum_over(k, term) + H, partial) and proof.derive('shift-apply-lemma', "
+        "    # A reward is unknown",
+        "    proof.derive('shift-apply-lemma', "
         "sum_over(k, term) <= 2 * N(K + 1, s, a).sqrt(), "
-        "proof['sum-lemma'].at(m=lambda k: process.M(k, s, a))",
+        "proof['sum-lemma'].at(m=lambda k: process.M(k, s, a)))\n    #",
         "A",
         "shift-apply-lemma",
     ),

@@ -107,8 +107,8 @@ CLAIMS = (
         "delta-mean-zero",
         "E[Δ | the past] = 0, where Δ = ⟨P, x⟩ − x(X)",
         _PLACE,
-        "⟨P, x⟩ is the mean of x(X). Whether a step is one of the first u visits to a pair is known "
-        "before its outcome.",
+        "⟨P, x⟩ is the mean of x(X). Whether a step is one of the first u visits to a pair is "
+        "known before its outcome.",
         mutants={"x depends on X": scaled("ucrl", "delta-mean-zero", 1)},
     ),
     Claim(
@@ -129,6 +129,7 @@ CLAIMS = (
         _PLACE,
         "Hoeffding's inequality for an interval of length 2, at the probability that the union "
         "bounds will need.",
+        mutants={"half the radius": scaled("ucrl", "radius", 0.5)},
     ),
     step(
         "l1-fixed-u",

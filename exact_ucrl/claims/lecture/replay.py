@@ -54,7 +54,7 @@ def replay(mdp: MDP, agent: Any, episodes: int, delta: float, seed: int) -> dict
         confidence = mdp.confidence_set(seen["moves"], delta)
         extended = extended_value_iteration(confidence, mdp.rewards, mdp.horizon)
         optimistic, policy = np.array(extended.models), seen["π"]
-        single = evaluate_policy(MDP(optimistic[0], mdp.rewards, mdp.horizon), policy)
+        single = evaluate_policy(MDP(confidence.estimate, mdp.rewards, mdp.horizon), policy)
         return seen | {
             **{"π̃": policy, "P̃": optimistic, "ṽ": seen["V"], "vπ": evaluate_policy(mdp, policy)},
             **{
@@ -62,7 +62,7 @@ def replay(mdp: MDP, agent: Any, episodes: int, delta: float, seed: int) -> dict
                 "P_extended": optimistic,
                 "v_extended": extended.values,
             },
-            **{"π_single": policy, "P_single": optimistic[0], "v_single": single},
+            **{"π_single": policy, "P_single": confidence.estimate, "v_single": single},
             **{"π_staged": extended.policy, "P_staged": optimistic, "v_staged": extended.values},
         }
 
