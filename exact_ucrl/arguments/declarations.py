@@ -26,6 +26,8 @@ _IN_WORDS |= {operator.gt: "above", operator.lt: "below"}
 
 
 class Declarations:
+    """The names of an argument. What is declared of a quantity is taken on trust."""
+
     def __init__(self) -> None:
         self._declared: dict[str, Index | Symbol] = {}
         self._words: dict[str, str] = {}
