@@ -263,9 +263,8 @@ class Case(NamedTuple):
             *self.frame
         } or "next_state" not in self.frame:
             return False
-        return bool(
-            (self.frame.next_state.to_numpy()[:-1] == self.frame.state.to_numpy()[1:]).all()
-        )
+        path = self.frame.sort_values("step") if "counter" in keys else self.frame
+        return bool((path.next_state.to_numpy()[:-1] == path.state.to_numpy()[1:]).all())
 
 
 def random_case(generator, rows):

@@ -78,7 +78,7 @@ def _resets_are_open(steps: Steps) -> bool:
     cut = order.closes & ~steps.terminated & (target != LOST)
     same_step = "next_state" in steps.table and bool(cut.any() or not order.marks_limits)
 
-    if declared.in_order and len(ends) and _one_stream_each(steps):
+    if declared.in_order and len(ends) and _environments_are_known(steps):
         next_step = resets[ends + 1].all() if order.marks_limits else resets.any()
         return not elsewhere.any() and bool(same_step or next_step)
     # Put in another order, episodes with automatic resets start elsewhere than the last stopped
@@ -94,7 +94,7 @@ def _resets_are_open(steps: Steps) -> bool:
     return bool(resets[ends + 1].any() or (same_step and np.isin(shown_stops, firsts).all()))
 
 
-def _one_stream_each(steps: Steps) -> bool:
+def _environments_are_known(steps: Steps) -> bool:
     """Is it known that linked rows are of one environment?"""
     if steps.declared.envs or "env" in steps.table or steps.order.episodic:
         return True
@@ -151,7 +151,7 @@ def doubts(steps: Steps) -> dict[str, str]:
             "say that no row was moved, dropped or repeated (--in-order), or add a column `step`: "
             + uses[0]
         )
-    if uses and steps.follow_on and not _one_stream_each(steps):
+    if uses and steps.follow_on and not _environments_are_known(steps):
         asked["envs"] = (
             "say how many environments took turns (--envs 1 if there was one): the rows do not "
             "show it"

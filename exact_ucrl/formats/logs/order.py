@@ -34,7 +34,7 @@ class Order:
         The row is flagged as a last one, and yet the next has the same episode's id.
     from_the_start
         The row is its environment's first, and nothing shows that its episode began earlier.
-    ends_stream
+    last_of_env
         The row is its environment's last.
     gaps
         The column of steps shows that rows of its episode are missing after it.
@@ -55,7 +55,7 @@ class Order:
     closes: BoolArray
     outlived: BoolArray
     from_the_start: BoolArray
-    ends_stream: BoolArray
+    last_of_env: BoolArray
     gaps: BoolArray
     episodic: bool
     marks_limits: bool
@@ -74,7 +74,7 @@ def unordered(table: Table, flagged: BoolArray, repeated: int | None = None) -> 
         closes=flagged,
         outlived=nowhere,
         from_the_start=nowhere,
-        ends_stream=nowhere,
+        last_of_env=nowhere,
         gaps=nowhere,
         episodic="episode" in table,
         marks_limits=flags_time_limits(table),
@@ -229,7 +229,7 @@ def arrange(table: Table, flagged: BoolArray, declared: Declaration) -> Order:
 
     episodic, all_flagged = keys.episode is not None, flags_time_limits(table)
     linked, closes = keys.same_episode | keys.next_episode, keys.flagged | keys.next_episode
-    ends_stream, outlived = ~linked, keys.flagged & keys.same_episode & episodic
+    last_of_env, outlived = ~linked, keys.flagged & keys.same_episode & episodic
     broken_off = keys.next_episode & ~keys.flagged & all_flagged
     if declared.resets == "next-step" and all_flagged and outlived.any():
         # Each reset carries the id of the episode before it, and so stands between two ids.
@@ -247,8 +247,8 @@ def arrange(table: Table, flagged: BoolArray, declared: Declaration) -> Order:
         time=keys.rows,
         linked=linked,
         outlived=outlived,
-        from_the_start=np.roll(ends_stream, 1),
-        ends_stream=ends_stream,
+        from_the_start=np.roll(last_of_env, 1),
+        last_of_env=last_of_env,
         episodic=episodic,
         marks_limits=episodic or all_flagged,
         proved=declared.in_order,
@@ -288,5 +288,5 @@ def steps_led_into(table: Table, order: Order, declared: Declaration) -> tuple[T
         closes=order.closes[at],
         outlived=order.outlived[at],
         from_the_start=order.from_the_start[at - 1],
-        ends_stream=~_next_is(np.roll(order.ends_stream, 1).cumsum()[at]),
+        last_of_env=~_next_is(np.roll(order.last_of_env, 1).cumsum()[at]),
     )

@@ -85,7 +85,7 @@ class Steps:
     @property
     def final(self) -> BoolArray:
         """The rows after which the log shows no more of their episode."""
-        return self.order.closes | self.order.ends_stream
+        return self.order.closes | self.order.last_of_env
 
     @property
     def lost(self) -> BoolArray:
@@ -217,7 +217,7 @@ def _with_unflagged_ends(steps: Steps) -> Steps:
     """Where no flag shows terminations, an episode's last row may be one."""
     order, terminated = steps.order, np.zeros(len(steps.state), bool)
     # Where some rows are missing, an episode's last may be among them.
-    whole = steps.declared.in_order or (order.linked | order.ends_stream).all()
+    whole = steps.declared.in_order or (order.linked | order.last_of_env).all()
     if steps.declared.ends == "terminated" and whole:
         terminated = order.closes & ~steps.flagged
     return replace(steps, terminated=terminated, ambiguous=steps.final & ~terminated)
@@ -298,7 +298,7 @@ def first_states(steps: Steps) -> tuple[IntArray, IntArray] | None:
         return None
     if not runs.is_start.any():
         return None
-    begins = runs.is_start | order.ends_stream[runs.first - 1]
+    begins = runs.is_start | order.last_of_env[runs.first - 1]
     return steps.state[runs.first[begins]], steps.state[runs.first[runs.is_start]]
 
 
