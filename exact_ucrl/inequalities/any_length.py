@@ -163,10 +163,11 @@ def _vector(items: Any) -> AnyLength:
         needs_length("carries a variable from one entry to the next")
     values = [frame.f_locals[name] for name in code.co_freevars]
     cells = tuple(map(CellType, values))
-    expression = without_state(FunctionType(code, frame.f_globals, closure=cells))
+    function = FunctionType(code, frame.f_globals, closure=cells)
+    expression = without_state(function, finish=list)
 
     def entry(_keeps_its_frame: Any = items) -> Any:
-        results = list(expression(iter([source.entry()])))
+        results = expression(iter([source.entry()]))
         if [id(frame.f_locals[name]) for name in code.co_freevars] != [*map(id, values)]:
             needs_length("changes a variable that a generator uses")
         if len(results) > 1:
@@ -176,13 +177,16 @@ def _vector(items: Any) -> AnyLength:
     return AnyLength(source.length, entry, "iterator")
 
 
-def without_state(function: Callable[..., Any]) -> Callable[..., Any]:
+def without_state(
+    function: Callable[..., Any], finish: Callable[[Any], Any] = lambda result: result
+) -> Callable[..., Any]:
     """One call can stand for many only if nothing that it reaches changes between them."""
     before = list(_reached(function, set()))
 
     def call(*arguments: Any) -> Any:
-        result = function(*arguments)
-        if [*map(id, _reached(function, set()))] != [*map(id, before)]:
+        result = finish(function(*arguments))
+        has_changed = [*map(id, _reached(function, set()))] != [*map(id, before)]
+        if has_changed or any(map(callable, _reached(result, set()))):
             needs_length("carries a variable from one entry to the next")
         return result
 
@@ -207,7 +211,9 @@ def _reached(value: Any, seen: set[int]) -> Iterator[Any]:
         parts = value
     elif isinstance(value, Array) and value.entries.dtype == object:
         parts = value.entries.flat
-    elif not (isinstance(value, Number | AnyLength | int | float | str | None) or _is_entry(value)):
+    elif not (
+        isinstance(value, Number | Truth | AnyLength | int | float | str | None) or _is_entry(value)
+    ):
         needs_length(f"reaches a {type(value).__name__} from inside a sum")
     for part in parts:
         yield from _reached(part, seen)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from decimal import ROUND_DOWN, ROUND_UP, Context, Decimal
 from fractions import Fraction
 from random import Random
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -120,7 +120,9 @@ class Entries(tuple):
 
     of_floats = True
 
-    def _refuse(self, other: Any) -> NoReturn:
+    def _refuse(self, other: Any) -> Any:
+        if isinstance(other, Array | np.ndarray):
+            return NotImplemented
         raise InputError(
             "a Vector or Simplex arrives as a tuple, which has no arithmetic: write np.array(v) "
             "to compute entry by entry, or (*u, *v) to join two"

@@ -39,7 +39,7 @@ class CheckOfSizes:
 
     def run(self, searched: Finding | None = None) -> Finding:
         """`searched` is the finding of a search over all the sizes, if one has been made."""
-        if searched:
+        if searched is not None:
             with self.clock.share(1 / 4):
                 self._prove_each()
             return self._finding(searched)
@@ -150,7 +150,7 @@ class CheckOfSizes:
         if self._refuted:
             return self._refuted.finding()
         checks = [check for check in self.checks.values() if check.search.tightest]
-        if not (checks or searched):
+        if not checks and searched is None:
             if (
                 self.clock.left > (1 - WORKING_SHARE) * self.clock.limit
                 or self.clock.limit == math.inf
@@ -162,14 +162,12 @@ class CheckOfSizes:
         if self.is_proved or self.proved:
             with self.clock.share(1 - WORKING_SHARE):
                 for check in checks:
-                    if objection := check.objection(is_required=check is checks[0]):
+                    if (objection := check.objection(check is checks[0])) is not None:
                         return objection
                     self.clock.check()
-        finding = searched or min(checks, key=lambda check: check.search.least).report("unrefuted")
-        finding = replace(
-            finding,
-            cases=finding.cases if searched else sum(check.search.cases for check in checks),
-        )
+        if (finding := searched) is None:
+            finding = min(checks, key=lambda check: check.search.least).report("unrefuted")
+            finding = replace(finding, cases=sum(check.search.cases for check in checks))
         if self.is_proved:
             return replace(
                 finding, status="holds", evidence=PROOF, arithmetic="exact algebra", note=""

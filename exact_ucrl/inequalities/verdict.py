@@ -181,7 +181,9 @@ class Check:
     def finding(self) -> Finding:
         statement, search = self.statement, self.search
         if self.is_settled:
-            return self.objection() or self.report("holds" if self.is_proved else "refuted")
+            if (objection := self.objection()) is not None:
+                return objection
+            return self.report("refuted" if search.counterexample else "holds")
         if self.open_tie or (search.too_close and not search.tightest):
             return self._undecided(self.open_tie or search.too_close[0], TOO_CLOSE)
         if (
