@@ -96,11 +96,11 @@ class Learner(NamedTuple):
             for state in range(states):
                 row = row_of(estimates, step, state, tables.policy[step, state])
                 worth = estimates.means[row] + estimates.counts.mean(row, lower[step + 1])
-                lower[step, state] = max(worth - self.bonus(step, row, 0.0), 0.0)
+                lower[step, state] = max(worth - self.bonus(step, row), 0.0)
                 self.gaps[step, state] = (tables.values[step, state] - lower[step, state]) ** 2
         return 0.0
 
-    def bonus(self, step: int, row: int, span: float) -> Any:
+    def bonus(self, step: int, row: int) -> Any:
         estimates, horizon, log = self.estimates, len(self.tables.q), self.log
         if not estimates.learned[row]:
             return 0.0

@@ -106,7 +106,7 @@ class Learner(NamedTuple):
             backward_pass(self, self.model.transitions.expectation(), self.model.rewards, np.inf)
         return 0.0
 
-    def bonus(self, step: int, row: int, span: float) -> Any:
+    def bonus(self, step: int, row: int) -> Any:
         model, horizon = self.model, len(self.tables.q)
         if model.sizes[row] == 0:
             return np.inf if self.estimates.learned[row] else 0.0

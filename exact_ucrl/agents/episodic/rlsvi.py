@@ -95,7 +95,7 @@ class Learner(NamedTuple):
         backward_pass(self, estimates.counts.expectation(), estimates.means, value_clip)
         return 0.0
 
-    def bonus(self, step: int, row: int, span: float) -> Any:
+    def bonus(self, step: int, row: int) -> Any:
         """The noise w."""
         estimates, horizon = self.estimates, len(self.tables.q)
         if not estimates.learned[row]:

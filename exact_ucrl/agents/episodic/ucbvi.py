@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.parts.backward import backward_pass
+from exact_ucrl.agents.parts.backward import backward_pass, backward_step
 from exact_ucrl.agents.parts.defaults import with_defaults
 from exact_ucrl.agents.parts.estimates import (
     Estimates,
@@ -22,11 +22,14 @@ from exact_ucrl.agents.parts.estimates import (
     new_estimates,
     optimistic_reward,
     refresh,
+    row_of,
+    span_of,
 )
 from exact_ucrl.agents.parts.tables import Tables, new_tables, steps_left
 from exact_ucrl.agents.parts.widths import Width, new_width, parameters, simplified_bonus, width_at
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray
+from exact_ucrl.compiled.jit import subroutine
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.planning.ucbvi import clips
@@ -133,7 +136,7 @@ class LectureLearner(NamedTuple):
         backward_pass(self, estimates.counts.expectation(), self.rewards, np.inf)
         return 0.0
 
-    def bonus(self, step: int, row: int, span: float) -> Any:
+    def bonus(self, step: int, row: int) -> Any:
         return self.bonuses[row]
 
     def clip(self, step: int, last_q: float) -> Any:
@@ -161,7 +164,7 @@ class BonusLearner(NamedTuple):
     estimates: Estimates
     rewards: FloatArray  # by row
     width: Width
-    bonuses: FloatArray  # [h, s·A + a]; one that reads the values is not kept
+    bonuses: FloatArray  # [h, s·A + a]
     clips_values: bool
 
     def plan(self, start: int) -> Any:
@@ -176,15 +179,25 @@ class BonusLearner(NamedTuple):
                 own_step, pair = divmod(row, pairs)  # a pooled row serves every step
                 for step in range(own_step, own_step + 1 if estimates.stride else horizon):
                     self.bonuses[step, pair] = width_at(width, row, step, visits, 0.0, 0.0)
-        backward_pass(self, UniformUntilVisited(estimates), self.rewards, horizon)
+        for step in range(horizon - 1, -1, -1):
+            if width.reads_values:
+                _set_bonuses_from_values(self, step)
+            backward_step(self, UniformUntilVisited(estimates), self.rewards, horizon, step)
         return 0.0
 
-    def bonus(self, step: int, row: int, span: float) -> Any:
-        estimates, width = self.estimates, self.width
-        if width.reads_values and estimates.visits[row] > 0:
-            variance = estimates.counts.variance(row, self.tables.values[step + 1])
-            return width_at(width, row, step, estimates.visits[row], variance, span)
-        return self.bonuses[step, row - step * estimates.stride]
+    def bonus(self, step: int, row: int) -> Any:
+        return self.bonuses[step, row - row_of(self.estimates, step, 0, 0)]
 
     def clip(self, step: int, last_q: float) -> Any:
         return np.inf if self.clips_values else len(self.bonuses) - step
+
+
+@subroutine
+def _set_bonuses_from_values(learner: BonusLearner, step: int) -> None:
+    estimates, next_values = learner.estimates, learner.tables.values[step + 1]
+    first, span = row_of(estimates, step, 0, 0), span_of(next_values)
+    for pair in range(learner.bonuses.shape[1]):
+        row, visits = first + pair, estimates.visits[first + pair]
+        if visits > 0:
+            variance = estimates.counts.variance(row, next_values)
+            learner.bonuses[step, pair] = width_at(learner.width, row, step, visits, variance, span)

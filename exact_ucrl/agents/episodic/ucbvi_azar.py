@@ -122,7 +122,7 @@ class Learner(NamedTuple):
         backward_pass(self, estimates.counts.expectation(), self.rewards, np.inf)
         return 0.0
 
-    def bonus(self, step: int, row: int, span: float) -> Any:
+    def bonus(self, step: int, row: int) -> Any:
         estimates, horizon = self.estimates, len(self.arrivals)
         visits, unit = estimates.visits[row], estimates.high - estimates.low
         if visits == 0:

@@ -8,7 +8,7 @@ under a drawn model, or the optimistic step over a confidence set.
 
 from typing import Any, Protocol
 
-from exact_ucrl.agents.parts.estimates import row_of, span_of
+from exact_ucrl.agents.parts.estimates import row_of
 from exact_ucrl.agents.parts.tables import choose
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.compiled.jit import inline, method
@@ -19,8 +19,8 @@ class Planner(Protocol):
     """What the pass asks of a learner, beside its `tables` and `estimates`."""
 
     @method
-    def bonus(self, step: int, row: int, span: float) -> Any:
-        """b. The values of the next step are final by now, and have this span."""
+    def bonus(self, step: int, row: int) -> Any:
+        """b. The values of the next step are final by now."""
 
     @method
     def clip(self, step: int, last_q: float) -> Any:
@@ -40,16 +40,12 @@ def backward_step(
 ) -> None:
     """One step of `backward_pass`."""
     tables, estimates = learner.tables, learner.estimates
-    q, next_values = tables.q[step], tables.values[step + 1]
-    first_row, span = max(row_of(estimates, step, 0, 0), 0), span_of(next_values)
-    backups, least = estimates.backups[first_row : first_row + q.size], next_values[0]
-    if span > 0:
-        rest = estimates.centred, estimates.backups, first_row, first_row + q.size
-        least = back_up_rows(kernel, next_values, 1, *rest)
+    q, next_values, backups = tables.q[step], tables.values[step + 1], estimates.backups
+    first = row_of(estimates, step, 0, 0)
+    least = back_up_rows(kernel, next_values, 1, estimates.centred, backups, first, first + q.size)
     for pair in range(q.size):
-        row = first_row + pair
-        ahead = least + (backups[pair] if span > 0 else 0.0)
-        worth = rewards[row] + learner.bonus(step, row, span) + ahead
+        row = first + pair
+        worth = rewards[row] + learner.bonus(step, row) + (backups[row] + least)
         q.flat[pair] = min(worth, learner.clip(step, q.flat[pair]))
     for state in range(len(q)):
         tables.values[step, state] = min(choose(tables, step, state), value_clip)

@@ -30,7 +30,7 @@ def observe(
     count(estimates, row_of(estimates, step, state, action), state, reward, next_state)
 
 
-def bonus(learner: Any, step: int, row: int, span: float) -> Any:
+def bonus(learner: Any, step: int, row: int) -> Any:
     return 0.0
 
 

@@ -60,7 +60,8 @@ def new_estimates(problem: Problem, dense: bool) -> Estimates:
 
 @inline
 def row_of(estimates: Estimates, step: int, state: int, action: int) -> int:
-    return step * estimates.stride + state * estimates.actions + action
+    # The `max` shows the compiler that no index counts from the end, which spares a test at each.
+    return max(step * estimates.stride + state * estimates.actions + action, 0)
 
 
 @inline

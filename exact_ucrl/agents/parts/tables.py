@@ -15,14 +15,12 @@ from exact_ucrl.agents.problem import Problem, Stream
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.compiled.jit import inline
 
-_BASE = 2**31  # above every priority and every action
-
 
 class Tables(NamedTuple):
     values: FloatArray  # [h, s], for h = 0..H
     q: FloatArray  # [h, s, a]; −inf for a missing action
     policy: IntArray  # [h, s]
-    priorities: NDArray[np.int32]  # [h, s, a]
+    priorities: NDArray[np.float32]  # [h, s, a]
     generator: np.random.Generator  # of the priorities
     random_ties: bool
 
@@ -33,7 +31,7 @@ def new_tables(problem: Problem, first: float | FloatArray = 0.0) -> Tables:
     q = np.where(problem.available, np.zeros(shape) + np.reshape(first, (-1, 1, 1)), -np.inf)
     q, values = np.ascontiguousarray(q), np.vstack([q.max(axis=2), np.zeros(problem.states)])
     generator, random_ties = problem.stream(Stream.TIES), problem.ties == "random"
-    priorities = generator.integers(_BASE if random_ties else 1, size=shape, dtype=np.int32)
+    priorities = generator.random(shape, np.float32) if random_ties else np.zeros(shape, np.float32)
     policy = np.ascontiguousarray(greedy_actions(q, priorities))
     return Tables(values, q, policy, priorities, generator, random_ties)
 
@@ -62,16 +60,19 @@ def greedy_actions(q: FloatArray, priorities: NDArray[Any]) -> IntArray:
 @inline
 def choose(tables: Tables, step: int, state: int) -> float:
     """Make the policy greedy in q at one step and state. Return the largest q there."""
-    q, priorities = tables.q[step, state], tables.priorities[step, state]
-    best, winner = q[0], 0
+    q, chosen, tied = tables.q[step, state], 0, False
+    best = q[0]
     for action in range(1, len(q)):
+        tied |= q[action] == best
+        # An `if` would take five times as long, since the processor cannot foresee it.
+        chosen = max(chosen, action * (q[action] > best))
         best = max(best, q[action])
-    # Each best action bids its priority, and then its own number, in one integer. An `if` would
-    # take five times as long, since the processor cannot foresee it.
-    for action in range(len(q)):
-        bid = np.int64(priorities[action]) * _BASE + (_BASE - 1 - action)
-        winner = max(winner, bid * (q[action] == best))
-    tables.policy[step, state] = _BASE - 1 - winner % _BASE
+    if tied and tables.random_ties:
+        priorities = tables.priorities[step, state]
+        for action in range(len(q)):
+            if q[action] == best and priorities[action] > priorities[chosen]:
+                chosen = action
+    tables.policy[step, state] = chosen
     return best
 
 
@@ -81,4 +82,4 @@ def redraw_ties(tables: Tables, step: int, state: int) -> None:
     if tables.random_ties:
         priorities = tables.priorities[step, state]
         for action in range(len(priorities)):
-            priorities[action] = tables.generator.random() * _BASE
+            priorities[action] = tables.generator.random()
