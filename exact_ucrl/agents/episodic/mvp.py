@@ -114,8 +114,8 @@ class Learner(NamedTuple):
         bonus = mvp_bonus(model.sizes[row], horizon, self.log, variance, model.noises[row])
         return self.estimates.scale * bonus
 
-    def clip(self, step: int, last_q: float) -> Any:
-        return len(self.tables.q)
+    def clip(self, step: int, q: float, last_q: float) -> Any:
+        return min(q, len(self.tables.q))
 
     def observe(self, step: int, state: int, action: int, reward: float, next_state: int) -> None:
         estimates, batch, model = self.estimates, self.batch, self.model

@@ -18,7 +18,6 @@ from exact_ucrl.agents.parts.defaults import with_defaults
 from exact_ucrl.agents.parts.estimates import (
     Estimates,
     average,
-    is_unvisited,
     new_estimates,
     optimistic_reward,
     refresh,
@@ -106,12 +105,10 @@ class UCBVI(Algorithm):
             return LectureLearner(
                 tables, estimates, estimates.means.copy(), np.zeros(problem.rows), caps
             )
-        # Before a visit the reward is 0, and the bonus is H − h or else lifts Q to its clip.
-        unvisited = steps_left(problem) + (0 if self.clip == "values" else np.inf)
-        bonuses = np.where(estimates.learned[: problem.available.size], unvisited[:, None], 0.0)
-        rewards = np.where(estimates.learned, 0.0, estimates.means)
         width = new_width(self.bonus, "bonus", problem)
-        return BonusLearner(tables, estimates, rewards, width, bonuses, self.clip == "values")
+        bonuses = np.where(problem.available & ~problem.known, np.inf, 0.0).ravel()
+        bonuses, unvisited = np.tile(bonuses, (problem.horizon, 1)), steps_left(problem)
+        return BonusLearner(tables, estimates, width, bonuses, unvisited, self.clip == "values")
 
 
 @with_defaults
@@ -139,32 +136,17 @@ class LectureLearner(NamedTuple):
     def bonus(self, step: int, row: int) -> Any:
         return self.bonuses[row]
 
-    def clip(self, step: int, last_q: float) -> Any:
-        return self.clips[step]
-
-
-class UniformUntilVisited(NamedTuple):
-    """The kernel of P̂·v, in which an unvisited row is uniform."""
-
-    estimates: Estimates
-
-    def prepare(self, values: FloatArray) -> None:
-        pass
-
-    def fill(self, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
-        estimates, uniform = self.estimates, average(values)
-        estimates.counts.expectation().fill(values, out, first, last)
-        for row in range(max(first, 0), last):
-            out[row] = uniform if is_unvisited(estimates, row) else out[row]
+    def clip(self, step: int, q: float, last_q: float) -> Any:
+        return min(q, self.clips[step])
 
 
 @with_defaults
 class BonusLearner(NamedTuple):
     tables: Tables
     estimates: Estimates
-    rewards: FloatArray  # by row
     width: Width
-    bonuses: FloatArray  # [h, s·A + a]
+    bonuses: FloatArray  # [h, s·A + a]; infinite before a visit
+    unvisited: FloatArray  # by step: the Q of a pair with an infinite bonus
     clips_values: bool
 
     def plan(self, start: int) -> Any:
@@ -172,24 +154,24 @@ class BonusLearner(NamedTuple):
         horizon, pairs = self.bonuses.shape
         for row in estimates.changed[: refresh(estimates)]:
             visits = estimates.visits[row]
-            if visits == 0:
-                continue
-            self.rewards[row] = estimates.means[row]
-            if not width.reads_values:
+            if visits > 0 and not width.reads_values:
                 own_step, pair = divmod(row, pairs)  # a pooled row serves every step
                 for step in range(own_step, own_step + 1 if estimates.stride else horizon):
                     self.bonuses[step, pair] = width_at(width, row, step, visits, 0.0, 0.0)
         for step in range(horizon - 1, -1, -1):
             if width.reads_values:
                 _set_bonuses_from_values(self, step)
-            backward_step(self, UniformUntilVisited(estimates), self.rewards, horizon, step)
+            if self.clips_values:  # reward 0, the bonus H − h, and a uniform row
+                self.unvisited[step] = horizon - step + average(self.tables.values[step + 1])
+            backward_step(self, estimates.counts.expectation(), estimates.means, horizon, step)
         return 0.0
 
     def bonus(self, step: int, row: int) -> Any:
         return self.bonuses[step, row - row_of(self.estimates, step, 0, 0)]
 
-    def clip(self, step: int, last_q: float) -> Any:
-        return np.inf if self.clips_values else len(self.bonuses) - step
+    def clip(self, step: int, q: float, last_q: float) -> Any:
+        unvisited = self.unvisited[step]
+        return q if self.clips_values and q < np.inf else min(q, unvisited)
 
 
 @subroutine

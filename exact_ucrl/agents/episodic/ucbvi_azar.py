@@ -135,8 +135,8 @@ class Learner(NamedTuple):
             bonus = hoeffding_bonus(visits, horizon, self.log)
         return estimates.scale * unit * bonus
 
-    def clip(self, step: int, last_q: float) -> Any:
-        return last_q  # which starts at H
+    def clip(self, step: int, q: float, last_q: float) -> Any:
+        return min(q, last_q)  # which starts at H
 
     def observe(self, step: int, state: int, action: int, reward: float, next_state: int) -> None:
         estimates = self.estimates

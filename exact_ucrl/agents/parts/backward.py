@@ -1,6 +1,6 @@
 """The backward pass that every planning learner shares. For h = H − 1, …, 0:
 
-    Q_h(s, a) = min(r(s, a) + b + K(V_{h+1})(s, a), clip),   V_h(s) = max_a Q_h(s, a).
+    Q_h(s, a) = clip(r(s, a) + b + K(V_{h+1})(s, a)),   V_h(s) = max_a Q_h(s, a).
 
 The learner supplies the bonus b and the clip. The kernel K is the expectation under the estimate or
 under a drawn model, or the optimistic step over a confidence set.
@@ -23,8 +23,8 @@ class Planner(Protocol):
         """b. The values of the next step are final by now."""
 
     @method
-    def clip(self, step: int, last_q: float) -> Any:
-        """The most that a Q of this step may be, given what it was in the last plan."""
+    def clip(self, step: int, q: float, last_q: float) -> Any:
+        """What becomes of a new Q at this step, which was `last_q` in the last plan."""
 
 
 @inline
@@ -40,12 +40,13 @@ def backward_step(
 ) -> None:
     """One step of `backward_pass`."""
     tables, estimates = learner.tables, learner.estimates
-    q, next_values, backups = tables.q[step], tables.values[step + 1], estimates.backups
+    q, next_values = tables.q[step], tables.values[step + 1]
     first = row_of(estimates, step, 0, 0)
-    least = back_up_rows(kernel, next_values, 1, estimates.centred, backups, first, first + q.size)
+    last = first + q.size
+    least = back_up_rows(kernel, next_values, 1, estimates.centred, estimates.backups, first, last)
+    paid, ahead, worths = rewards[first:last], estimates.backups[first:last], q.flat
     for pair in range(q.size):
-        row = first + pair
-        worth = rewards[row] + learner.bonus(step, row) + (backups[row] + least)
-        q.flat[pair] = min(worth, learner.clip(step, q.flat[pair]))
+        worth = paid[pair] + learner.bonus(step, first + pair) + (ahead[pair] + least)
+        worths[pair] = learner.clip(step, worth, worths[pair])
     for state in range(len(q)):
         tables.values[step, state] = min(choose(tables, step, state), value_clip)

@@ -5,8 +5,6 @@ A NamedTuple can inherit no method, so `with_defaults` gives it those that it la
 
 from typing import Any, TypeVar
 
-import numpy as np
-
 from exact_ucrl.agents.parts.estimates import count, row_of
 
 Learner = TypeVar("Learner", bound=type)
@@ -34,8 +32,8 @@ def bonus(learner: Any, step: int, row: int) -> Any:
     return 0.0
 
 
-def clip(learner: Any, step: int, last_q: float) -> Any:
-    return np.inf
+def clip(learner: Any, step: int, q: float, last_q: float) -> Any:
+    return q
 
 
 def with_defaults(learner: Learner) -> Learner:
