@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 import sys
 import types
 
@@ -9,15 +10,29 @@ import pytest
 
 import exact_ucrl as eu
 from exact_ucrl.agents.base import with_room
+from exact_ucrl.compiled.kernels import callable_from_python
+from exact_ucrl.core.counts import DenseCounts
+
+
+class PythonCounts(DenseCounts):
+    def expectation(self):
+        return callable_from_python(super().expectation(), 0)
+
+
+def in_python(part):
+    """A learner whose methods Python can call."""
+    if isinstance(part, DenseCounts):
+        return PythonCounts(*part)
+    return part._make(map(in_python, part)) if hasattr(part, "_fields") else part
 
 
 def mutated(module, right, wrong):
-    """A copy of a module with one piece of its text replaced."""
+    """A copy of a module with one piece of its text replaced, and nothing to compile."""
     source = inspect.getsource(module)
     if source.count(right) != 1:
         raise LookupError(f"{right!r} does not stand once in {module.__name__}")
     copy = sys.modules["mutant"] = types.ModuleType("mutant")
-    exec(source.replace(right, wrong), vars(copy))
+    exec(re.sub(r"@(jit|allocating)\n", "", source.replace(right, wrong)), vars(copy))
     return copy
 
 
@@ -26,7 +41,7 @@ def learner_of(agent, problem, mutation=None):
     if mutation:
         module = mutated(inspect.getmodule(type(agent)), *mutation)
         agent = getattr(module, type(agent).__name__)(**dataclasses.asdict(agent))
-    return with_room(agent.start(problem), 1000)
+    return in_python(with_room(agent.start(problem), 1000))
 
 
 def problem_of(mdp, scale=1.0, **options):

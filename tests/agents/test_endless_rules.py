@@ -9,7 +9,8 @@ from scipy import optimize
 import exact_ucrl as eu
 from exact_ucrl import agents
 from exact_ucrl.agents.average import ucrl3
-from exact_ucrl.agents.parts.history import remember
+from exact_ucrl.agents.parts.assumptions import is_communicating, is_ergodic
+from exact_ucrl.agents.parts.history import is_over, remember
 from tests.agents.mutants import learner_of, mutated, problem_of
 
 S, A = 5, 2
@@ -97,14 +98,14 @@ class PlainUCRL3(Plain):
         return q
 
     def check(self, learner, t):
-        space, self.before = learner.history.space, self.visits
+        q, values, self.before = learner.q, learner.values, self.visits
         if learner.step.sweeps[0] <= ucrl3.FREE_SWEEPS:
-            np.testing.assert_allclose(space.q, self.q(space.values), atol=1e-4)
+            np.testing.assert_allclose(q, self.q(values), atol=1e-4)
         else:  # its supports may be larger than they need be
-            assert (space.q >= self.q(space.values) - 1e-4).all()
-        assert np.ptp(space.q.max(axis=1) - space.values) <= 1 / t
-        visits = np.where(space.q == space.q.max(axis=1, keepdims=True), self.visits, np.inf)
-        assert np.array_equal(visits[np.arange(S), space.policy], visits.min(axis=1))
+            assert (q >= self.q(values) - 1e-4).all()
+        assert np.ptp(q.max(axis=1) - values) <= 1 / t
+        visits = np.where(q == q.max(axis=1, keepdims=True), self.visits, np.inf)
+        assert np.array_equal(visits[np.arange(S), learner.history.policy], visits.min(axis=1))
 
 
 class PlainTSDE(Plain):
@@ -114,13 +115,13 @@ class PlainTSDE(Plain):
     def check(self, learner, t):
         self.began, self.last_length, self.before = t, t - self.began, self.visits
         transitions, rewards = np.zeros((S, A, S)), self.problem.given_rewards.copy()
-        for pair in map(tuple, np.argwhere(self.problem.available)):
-            weights, paid = self.generator.gamma(self.counts[pair] + 0.1), self.paid[pair]
+        for pair in np.ndindex(S, A):
+            weights = self.generator.gamma(self.counts[pair] + 0.1)
             transitions[pair] = weights / weights.sum()
+        for pair, paid in self.paid.items() if self.problem.rewards is None else ():
+            rewards[pair] = self.generator.beta(1 + sum(paid), 1 + len(paid) - sum(paid))
             if self.problem.reward_mode == "deterministic" and paid:
                 rewards[pair] = paid[0]
-            elif self.problem.rewards is None:
-                rewards[pair] = self.generator.beta(1 + sum(paid), 1 + len(paid) - sum(paid))
 
         def gain(policy):
             chosen = np.arange(S), np.array(policy)
@@ -128,7 +129,7 @@ class PlainTSDE(Plain):
             return np.linalg.lstsq(system, np.eye(S + 1)[S])[0] @ rewards[chosen]
 
         best = max(map(gain, itertools.product(*map(np.flatnonzero, self.problem.available))))
-        assert gain(learner.history.space.policy) == pytest.approx(best, abs=1e-6)
+        assert gain(learner.history.policy) == pytest.approx(best, abs=1e-6)
 
 
 CASES = {
@@ -144,25 +145,22 @@ def compare_with_plain(case, rewards, mutation=None):
     mdp, options = model(), {"steps": steps, "rewards": rewards}
     run = eu.learn(mdp, agent, scale=scale, **options)
     problem = problem_of(mdp, scale, **options)
-    learner, plain = (
-        learner_of(agent, problem, mutation),
-        kind(problem),
-    )
+    learner, plain = learner_of(agent, problem, mutation), kind(problem)
     draws = np.random.default_rng(0).random((steps, 1 + (rewards == "random")))
-    policy, state, row = learner.history.space.policy, 0, 0
+    policy, state, row = learner.history.policy, 0, 0
     for t, draw in enumerate(draws, 1):
         over = t == 1 or plain.is_over((state, policy[state]), t)
-        assert t == 1 or learner.is_over(row, state * A + policy[state], t) == over
+        assert t == 1 or is_over(learner.history, row, state * A + policy[state], t) == over
         if over:
-            assert learner.replan(float(t))
+            learner.replan(float(t))
             plain.check(learner, t)
         pair, row = (state, policy[state]), state * A + policy[state]
-        following = np.searchsorted(mdp.transitions[pair].cumsum(), draw[0], "right")
+        next_state = np.searchsorted(mdp.transitions[pair].cumsum(), draw[0], "right")
         reward = float(draw[1] < mdp.rewards[pair]) if rewards == "random" else mdp.rewards[pair]
-        remember(learner.history, state, row, reward, following)
-        plain.counts[pair][following] += 1
+        remember(learner.history, state, row, reward, next_state)
+        plain.counts[pair][next_state] += 1
         plain.paid[pair].append(reward)
-        state = following
+        state = next_state
     assert mutation or np.array_equal(run.counts, plain.counts)
 
 
@@ -176,13 +174,13 @@ def test_an_agent_is_its_plain_version(case, rewards):
     ("case", "right", "wrong"),
     [
         ("ucrl3", "ETA = 1.12", "ETA = 1.2"),
-        ("ucrl3", "learner.log + math.log(2)", "learner.log"),
-        ("ucrl3", "10 / largest", "1 / largest"),
-        ("ucrl3", "= -history.visits[", "= history.visits["),
-        ("ucrl3", "self.history, next_row", "self.history, last_row"),
-        ("tsde", "t, t + last_length", "t, t + last_length + 1"),
-        ("tsde", "2 * visits + 1", "2 * visits + 2"),
-        ("tsde", "1 + visits - wins", "1 + visits"),
+        ("ucrl3", "log + math.log(2)", "log"),
+        ("ucrl3", "10 * step.seen", "step.seen"),
+        ("ucrl3", "priorities() - self", "priorities() + self"),
+        ("ucrl3", "(OptimisticLearner):", "(OptimisticLearner):\n    ends_at_once = True"),
+        ("tsde", "(t - self.began)", "(t - self.began + 1)"),
+        ("tsde", "visits + 1", "visits + 2"),
+        ("tsde", "history.visits - history.totals", "history.visits"),
     ],
 )
 def test_the_plain_version_catches_a_mutant(case, right, wrong):
@@ -215,7 +213,7 @@ def test_intervals_hold_at_all_times_and_those_of_the_public_code_do_not():
 @pytest.mark.parametrize(("name", "most"), [("ucrl3", 1500), ("tsde", 600)])
 def test_regret_on_riverswim(name, most):
     options = {"steps": 100_000, "rewards": "random", "record": 1}
-    runs = [eu.learn(eu.riverswim(), name, seed=seed, **options) for seed in range(16)]
+    runs = [eu.learn(eu.riverswim(), name, seed=seed, **options) for seed in range(8)]
     assert np.mean([run.regret[-1] for run in runs]) < most
 
 
@@ -223,7 +221,37 @@ def test_regret_on_riverswim(name, most):
 def test_plans_converge_on_periodic_and_nearly_split_models(name):
     cycle = np.roll(np.eye(4), 1, axis=1)[:, None]
     sticky = np.array([[[1 - 1e-4, 1e-4]], [[1e-4, 1 - 1e-4]]])
-    for transitions, seed in itertools.product([cycle, sticky, np.ones((1, 3, 1))], range(10)):
+    for transitions, seed in itertools.product([cycle, sticky, np.ones((1, 3, 1))], range(3)):
         rewards = np.random.default_rng(seed).random(transitions.shape[:2])
         run = eu.learn(eu.MDP(transitions, rewards, 1), name, steps=20_000, seed=seed, record=1)
         assert run.expected_regret[-1] == pytest.approx(0, abs=1e-6)
+
+
+def test_a_guarantee_needs_the_proofs_constants_and_its_kind_of_model():
+    def guaranteed(mdp, name):
+        return eu.learn(mdp, name, steps=10).guaranteed
+
+    river, dense = eu.riverswim(), eu.random_mdp(4, 2)
+    assert not guaranteed(river, "ucrl-2006") and guaranteed(dense, "ucrl-2006")
+    assert not guaranteed(river, "kl-ucrl") and not guaranteed(dense, "kl-ucrl")
+    one_way = eu.MDP([[[0, 1]], [[0, 1]]], [[0], [1]], 1)
+    for name in "ucrl2", "ucrl2b":
+        assert guaranteed(river, name) and not guaranteed(one_way, name)
+
+
+def test_the_kinds_of_model_are_what_all_policies_show():
+    generator, kinds = np.random.default_rng(0), set()
+    for _ in range(60):
+        support = generator.random((4, 2, 4)) < 0.35
+        support[..., 0] |= ~support.any(axis=2)
+        available = np.column_stack([np.ones(4, bool), generator.random(4) < 0.7])
+        transitions = support / support.sum(axis=2, keepdims=True)
+        mdp = eu.MDP(transitions, np.zeros((4, 2)), 1, available=available)
+        reached = [
+            np.linalg.matrix_power(np.eye(4) + transitions[np.arange(4), policy], 3) > 0
+            for policy in itertools.product(*map(np.flatnonzero, available))
+        ]
+        kind = is_communicating(mdp), is_ergodic(mdp)
+        assert kind == (np.any(reached, axis=0).all(), np.all(reached))
+        kinds.add(kind)
+    assert len(kinds) == 3

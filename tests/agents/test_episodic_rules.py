@@ -13,6 +13,7 @@ import pytest
 
 import exact_ucrl as eu
 from exact_ucrl import agents
+from exact_ucrl.agents.base import fill_policy
 from tests.agents.mutants import learner_of, problem_of
 
 H, S, A, K = 3, 4, 2, 70
@@ -55,8 +56,8 @@ class Plain:
         """n, the mean reward, all rewards, and the row, which is uniform before a visit."""
         if not samples:
             return 0, self.given[h, s, a], np.zeros(1), np.full(S, 1 / S)
-        rewards, following = map(np.array, zip(*samples, strict=True))
-        row = np.bincount(following, minlength=S) / len(samples)
+        rewards, next_state = map(np.array, zip(*samples, strict=True))
+        row = np.bincount(next_state, minlength=S) / len(samples)
         return len(samples), rewards.mean(), rewards, row
 
     def bonus(self, n, h, variance):
@@ -76,8 +77,8 @@ class Plain:
     def finish(self, h):
         self.v[h] = self.q[h].max(axis=1)
 
-    def observe(self, h, s, a, reward, following):
-        self.seen(h, s, a).append((reward, following))
+    def observe(self, h, s, a, reward, next_state):
+        self.seen(h, s, a).append((reward, next_state))
 
 
 def variance(row, values):
@@ -92,18 +93,40 @@ class PlainUCBMQ(Plain):
     def plan(self):
         pass
 
-    def observe(self, h, s, a, reward, following):
+    def observe(self, h, s, a, reward, next_state):
         if s == END:
             return
         v, met = self.v[h + 1], self.samples[h, s, a]
-        met.append(v[following])
+        met.append(v[next_state])
         n = len(met)
         alpha, gamma = 1 / n, H * (n - 1) / ((H + n) * n)
-        self.mean[h, s, a] += alpha * (reward + v[following] - self.mean[h, s, a])
-        self.mean[h, s, a] += gamma * (v - self.u[h, s, a])[following]
+        self.mean[h, s, a] += alpha * (reward + v[next_state] - self.mean[h, s, a])
+        self.mean[h, s, a] += gamma * (v - self.u[h, s, a])[next_state]
         self.q[h, s, a] = self.mean[h, s, a] + self.bonus(n, h, np.var(met))
         self.v[h, s] = np.clip(self.q[h, s].max(), 0, self.v[h, s])
         self.u[h, s, a] = (1 - alpha - gamma) * self.u[h, s, a] + (alpha + gamma) * v
+
+
+class PlainJin(Plain):
+    def __init__(self, agent, problem):
+        super().__init__(agent, problem)
+        self.q[:, :END] = np.where(problem.available[:END], H, -np.inf)
+        self.v[:H, :END] = H
+
+    def plan(self):
+        pass
+
+    def observe(self, h, s, a, reward, next_state):
+        """Q is a weighted mean of all targets, as in the paper's analysis."""
+        if s == END:
+            return
+        targets = self.samples[h, s, a]
+        bonus = self.agent.c * np.sqrt(H**3 * np.log(S * A * K * H / 0.05) / (len(targets) + 1))
+        targets.append(reward + self.v[h + 1, next_state] + self.scale * bonus)
+        rates = (H + 1) / (H + np.arange(1, len(targets) + 1))
+        weights = [rate * np.prod(1 - rates[i + 1 :]) for i, rate in enumerate(rates)]
+        self.q[h, s, a] = np.dot(weights, targets)
+        self.v[h, s] = min(H, self.q[h, s].max())
 
 
 class PlainGreedy(Plain):
@@ -115,9 +138,9 @@ class PlainGreedy(Plain):
     def finish(self, h):
         pass
 
-    def observe(self, h, s, a, reward, following):
+    def observe(self, h, s, a, reward, next_state):
         self.v[h, s] = min(self.v[h, s], self.q[h, s].max())
-        super().observe(h, s, a, reward, following)
+        super().observe(h, s, a, reward, next_state)
 
 
 class PlainEULER(Plain):
@@ -129,13 +152,13 @@ class PlainEULER(Plain):
         visits, mean, rewards, row = self.estimate(h, s, a, self.seen(h, s, a))
         n, upper, lower = max(visits, 1), self.v[h + 1], self.lower[h + 1]
         log = np.log(28 * S * A * K * H * (H if self.problem.staged else 1) / 0.05)
-        b = np.sqrt(2 * log * variance(row, upper) / n) + H * (10 * log / 3 + np.sqrt(2 * log)) / n
-        b += np.sqrt(2 * log * row @ (upper - lower) ** 2 / n)
-        if self.random:
+        spreads = (variance(row, upper), row @ (upper - lower) ** 2) if visits else (H**2, H**2)
+        b = np.sqrt(2 * log * np.array(spreads) / n).sum()
+        b += H * (10 * log / 3 + np.sqrt(2 * log)) / n
+        if self.random or not visits:
             b += np.sqrt(2 * rewards.var(ddof=n > 1) * log / n) + 14 * log / (3 * n)
         self.lower_q[s, a] = mean + row @ lower - self.scale * b if visits else 0
-        q = mean + row @ upper + self.scale * b
-        return q if visits else max(q, H - h)
+        return mean + self.scale * b + (row @ upper if visits else H + upper[s])
 
     def finish(self, h):
         self.lower_q[END] = 0.25 * (H - h)
@@ -205,6 +228,7 @@ class PlainKL(Plain):
 CASES = {
     "ucbmq": (agents.UCBMQ(), PlainUCBMQ, 1),
     "ucbmq-bonus": (agents.UCBMQ(on_values), PlainUCBMQ, 0.5),
+    "jin": (agents.QLearningHoeffding(0.5), PlainJin, 0.3),
     "greedy": (agents.UCBVIGreedy(), PlainGreedy, 1),
     "greedy-bonus": (agents.UCBVIGreedy(on_values), PlainGreedy, 0.5),
     "euler": (agents.EULER(), PlainEULER, 0.01),
@@ -227,7 +251,8 @@ def compare_with_plain(case, rewards, staged_model=False, staged=False, mutation
     for k, states in enumerate(trace.states):
         plain.plan()
         with np.errstate(all="ignore"):  # as in compiled code
-            learner.plan(states[0], True)
+            learner.plan(states[0])
+            fill_policy(learner, np.zeros((H, S), int))
         np.testing.assert_allclose(learner.tables.q, plain.q, atol=1e-7)
         assert optimal[states[0]] - trace.term_i[k] == pytest.approx(plain.v[0, states[0]])
         steps = list(
@@ -235,8 +260,6 @@ def compare_with_plain(case, rewards, staged_model=False, staged=False, mutation
         )
         for h, state, action, *_ in steps:
             assert plain.q[h, state, action] >= plain.q[h, state].max() - 1e-7
-            if hasattr(learner, "act"):
-                learner.act(h, state)
         for step in steps:
             plain.observe(*step)
             learner.observe(*step)
@@ -254,17 +277,20 @@ def test_an_agent_is_its_plain_version(case, setting):
     ("case", "right", "wrong"),
     [
         ("ucbmq", " + momentum\n", "\n"),
-        ("ucbmq", "ahead, alpha + gamma)", "ahead, alpha)"),
-        ("ucbmq", "tables.values[h, s]), 0.0)", "horizon - step), 0.0)"),
-        ("greedy", "min(values[at], _back", "min(np.inf, _back"),
-        ("greedy-bonus", " or on_values)", ")"),
+        ("ucbmq", "(alpha + gamma) *", "alpha *"),
+        ("ucbmq", "best, tables.values[step, state])", "best, horizon - step)"),
+        ("jin", "step + 1, next_state]", "step + 1, state]"),
+        ("jin", "min(horizon, choose", "min(horizon - step, choose"),
+        ("jin", "horizon**3", "horizon**2"),
+        ("greedy", "min(tables.values[step, state], best)", "best"),
+        ("greedy-bonus", "if width.uses_span", "if False"),
         ("euler", " + math.sqrt(gap)", ""),
-        ("euler", " * n / max(n - 1, 1.0)", ""),
-        ("euler", "means[LOWER, row] - estimates", "means[LOWER, row] + estimates"),
-        ("mvp", "batch.counts[row, each] = 0", "pass"),
+        ("euler", "max(n - 1, 1.0)", "n"),
+        ("euler", "worth - self.bonus", "worth + self.bonus"),
+        ("mvp", "batch.counts[row] = 0", "pass"),
         ("mvp", "max(visits / 2, 1.0)", "visits"),
-        ("mvp", "2 * reward_variance", "reward_variance"),
-        ("rlsvi", "= q + ahead", "= q + estimates.means[row] + ahead"),
+        ("mvp", "2 * noise", "noise"),
+        ("rlsvi", "return noise - estimates", "return noise + 0 * estimates"),
         ("rlsvi-worst", "2 * episode * ", "2 * "),
         ("kl", "actions, horizon, estimates.delta", "actions, 1, estimates.delta"),
         ("kl", "horizon, estimates.delta", "horizon, 0.05"),
@@ -297,6 +323,16 @@ def test_constants_that_no_proof_here_covers_carry_no_guarantee(name):
     assert not run.guaranteed and run.bounds == {}
 
 
+def test_the_constants_of_a_proof_carry_a_guarantee_in_its_setting_alone():
+    for proved, unproved in (
+        (agents.QLearningHoeffding(), agents.QLearningHoeffding(0.9)),
+        (agents.MVP(staged=True), agents.MVP()),
+    ):
+        run = eu.learn(model(), proved, 3000)
+        assert run.guaranteed and run.not_optimistic == 0
+        assert not eu.learn(model(), unproved, 5).guaranteed
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
@@ -304,6 +340,7 @@ def test_constants_that_no_proof_here_covers_carry_no_guarantee(name):
         (lambda: agents.KLUCBVI(-1), "replan_after is -1"),
         (lambda: agents.UCBVIGreedy(lambda n: 1), "parameter 'n'"),
         (lambda: agents.UCBMQ(3), "not a function"),
+        (lambda: agents.QLearningHoeffding(-1), "c is -1"),
         (lambda: agents.TSDE(0), "prior is 0"),
         (lambda: eu.Agent((3, 2), "euler", 4), "give episodes="),
         (lambda: eu.Agent((3, 2), "mvp", 4), "give episodes="),
@@ -340,8 +377,8 @@ def same_in_every_loop():
     for name in "ucrl3", "tsde":
         mdp = eu.random_mdp(3, 2)
         outside, state = eu.Agent(mdp, name), 0
-        for following in np.random.default_rng(0).integers(3, size=100):
-            outside.observe(state, outside.act(state), 0, state := following)
+        for next_state in np.random.default_rng(0).integers(3, size=100):
+            outside.observe(state, outside.act(state), 0, state := next_state)
         assert outside.counts.sum() == eu.learn(mdp, name, steps=100).counts.sum() == 100
 
 

@@ -66,4 +66,4 @@ def test_a_whole_run_is_that_of_the_reference_agent():
     mdp = eu.random_mdp(3, 2, horizon=3, seed=1)
     ours = eu.learn(mdp, "ucrl-extended", 300, ties="first")
     assert ours.regret == pytest.approx(eu.learn(mdp, reference.Agent, 300).regret)
-    assert ours.counts.sum(axis=2).min() > 0
+    assert ours.counts.sum(axis=2).min(axis=1).max() > 10  # some state had a real choice

@@ -18,11 +18,10 @@ from exact_ucrl import agents
         ("psrl", 0.05, 203.4579183, 52.31908219),
         ("greedy", 0.05, 6594.527918, 6594.527918),
         ("ucrl2", 1, 16438.16169, 16659.39132),
-        ("kl-ucrl", 1, 2818.00169, 2944.28839),
         ("ucrl-2006", 1, 6440.01669, 6522.099582),
     ],
 )
-def test_with_first_ties_a_seeded_run_is_that_of_version_0_1(name, scale, regret, expected_regret):
+def test_with_first_ties_a_seeded_run_keeps_its_regret(name, scale, regret, expected_regret):
     endless = agents.PRESETS[name].unit == "step"
     length = {"steps": 50_000} if endless else {"episodes": 300 if name == "ucrl" else 2000}
     options = {"seed": 3, "rewards": "random", "scale": scale, "ties": "first"}

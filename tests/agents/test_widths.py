@@ -1,9 +1,11 @@
 """A bonus or radius of the user's own, against plain numpy on the same steps."""
 
+import _thread
 import functools
 import math
 import pickle
 import sys
+import threading
 import types
 
 import numba
@@ -12,9 +14,6 @@ import pytest
 
 import exact_ucrl as eu
 from exact_ucrl import agents
-from exact_ucrl.agents.episodic import ucbvi, ucbvi_greedy
-from exact_ucrl.agents.parts.fingerprint import fingerprint
-from exact_ucrl.running import episodes
 
 compiled_only = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
 
@@ -51,8 +50,8 @@ class PlainUCBVI:
     def act(self, state):
         return self.q[self.step, state].argmax()
 
-    def observe(self, state, action, reward, following, terminated):
-        self.counts[self.step if self.staged else slice(None), state, action, following] += 1
+    def observe(self, state, action, reward, next_state, terminated):
+        self.counts[self.step if self.staged else slice(None), state, action, next_state] += 1
         self.step += 1
 
     def end_episode(self):
@@ -80,11 +79,11 @@ class PlainQLearning:
     def act(self, state):
         return self.q[self.step, state].argmax()
 
-    def observe(self, state, action, reward, following, terminated):
+    def observe(self, state, action, reward, next_state, terminated):
         h, pair = self.step, (self.step, state, action)
         v = np.minimum(self.q[h + 1].max(axis=1), 3 - h) if h < 3 else np.zeros(3)
         met = self.met.setdefault(pair, [])
-        met.append(v[following])
+        met.append(v[next_state])
         self.mean[pair] += 5 / (4 + len(met)) * (reward + met[-1] - self.mean[pair])
         here = {"visits": len(met), "step": h, "variance": np.var(met), "span": np.ptp(v)}
         self.q[pair] = self.mean[pair] + call(self.bonus, **here, **vars(self.problem))
@@ -123,78 +122,6 @@ def test_q_learning_is_the_plain_algorithm(bonus, staged):
     assert_same_run(model(staged), agents.QLearning(bonus), make, rewards="random")
 
 
-def ring():
-    """Twenty states in a ring, with a missing action, an end state and rewards outside [0, 1]."""
-    generator, transitions = np.random.default_rng(0), np.zeros((20, 3, 20))
-    for state, action in np.ndindex(19, 3):
-        transitions[state, action, [state - 1, (state + 1 + action) % 20]] = generator.dirichlet(
-            [1, 1]
-        )
-    available, known = np.ones((20, 3), bool), np.zeros((20, 3), bool)
-    transitions[19, :, 19], known[19], available[2, 1] = 1, True, False
-    return eu.MDP(transitions, generator.uniform(-1, 2, (20, 3)), 5, 3, available, known)
-
-
-@pytest.mark.parametrize(("clip", "rewards"), [("q", "known"), ("values", "deterministic")])
-def test_the_layout_for_few_neighbours_changes_nothing(clip, rewards, monkeypatch):
-    mdp = ring()
-
-    def run(**options):
-        return eu.learn(
-            mdp, agents.UCBVI(simple, clip, staged=True), 400, rewards=rewards, **options
-        )
-
-    made, new = [], ucbvi.new_neighbour_learner
-    monkeypatch.setattr(
-        ucbvi, "new_neighbour_learner", lambda *given: made.append(1) or new(*given)
-    )
-    lazy, fast = run(evaluation="gaps"), run(trace=True)
-    monkeypatch.setattr(episodes, "_FEW", 0)
-    plain = run(trace=True)
-    assert len(made) == 2 and np.array_equal(lazy.regret, fast.regret)
-    assert (
-        np.array_equal(fast.trace.actions, plain.trace.actions) and (fast.trace.states == 19).any()
-    )
-    assert fast.trace.gaps == pytest.approx(plain.trace.gaps)
-
-
-@pytest.mark.parametrize("on_grid", [False, True])
-def test_ucbmq_is_the_same_if_it_keeps_past_values_for_neighbours_alone(on_grid, monkeypatch):
-    mdp = eu.load_mdp("grid:rows=5,columns=4,success=0.6", horizon=12) if on_grid else ring()
-    learners, start = [], agents.UCBMQ.start
-    monkeypatch.setattr(
-        agents.UCBMQ, "start", lambda *given: learners.append(start(*given)) or learners[-1]
-    )
-    eu.learn(mdp, "ucbmq", 600, scale=0.1)
-    monkeypatch.setattr(episodes, "_FEW", 0)
-    eu.learn(mdp, "ucbmq", 600, scale=0.1)
-    few, every = learners
-    assert few.past_values.shape[1] <= 5 and every.past_values.shape[1] == mdp.states
-    assert np.array_equal(few.tables.q, every.tables.q)
-
-
-@pytest.mark.parametrize("rewards", ["known", "random"])
-@pytest.mark.parametrize("on_grid", [False, True])
-def test_the_layout_for_short_rows_changes_nothing(on_grid, rewards, monkeypatch):
-    mdp = eu.load_mdp("grid:rows=10,columns=5,success=0.6", horizon=16) if on_grid else ring()
-
-    def run(**options):
-        return eu.learn(
-            mdp, "ucbvi-greedy", 600, staged=True, rewards=rewards, scale=0.1, **options
-        )
-
-    made, new = [], ucbvi_greedy.new_short_row_learner
-    monkeypatch.setattr(
-        ucbvi_greedy, "new_short_row_learner", lambda *given: made.append(1) or new(*given)
-    )
-    lazy, fast = run(evaluation="gaps"), run(evaluation="exact")
-    monkeypatch.setattr(episodes, "_FEW", 0)
-    plain = run(evaluation="exact")
-    assert len(made) == 2 and np.array_equal(lazy.regret, plain.regret)
-    assert np.array_equal(fast.expected_regret, plain.expected_regret)
-    assert np.array_equal(fast.policy, plain.policy)
-
-
 @pytest.mark.parametrize("agent", [agents.UCBVI(on_values), agents.QLearning(simple)])
 def test_a_bonus_is_in_the_units_of_rewards_between_0_and_1(agent):
     unit, wide = (eu.learn(mdp, agent, 200, trace=True) for mdp in (model(), model(False, -4, 8)))
@@ -209,9 +136,9 @@ def test_a_radius_gives_the_plans_of_that_set(staged):
 
     mdp = model()
     agent = eu.Agent(mdp, agents.ExtendedUCRL(eu.L1Set, radius, staged=staged))
-    for following in np.random.default_rng(0).integers(3, size=(60, 5)):
+    for next_state in np.random.default_rng(0).integers(3, size=(60, 5)):
         for h in range(4):
-            agent.observe(following[h], agent.act(following[h]), 0, following[h + 1])
+            agent.observe(next_state[h], agent.act(next_state[h]), 0, next_state[h + 1])
         agent.end_episode()
     counts, values = np.broadcast_to(agent.counts, (4, 3, 2, 3)), np.zeros(3)
     for h in 3, 2, 1, 0:
@@ -229,6 +156,7 @@ def test_a_bonus_that_is_too_small_shows_in_not_optimistic():
     assert run.not_optimistic == 0 and not run.guaranteed and run.bounds == {}
 
 
+@pytest.mark.filterwarnings("ignore::exact_ucrl.agents.SlowWidthWarning")
 def test_an_edit_of_anything_that_a_bonus_reaches_is_never_stale(monkeypatch):
     config = types.ModuleType("users_config")
     monkeypatch.setitem(sys.modules, "users_config", config)
@@ -254,27 +182,6 @@ def test_an_edit_of_anything_that_a_bonus_reaches_is_never_stale(monkeypatch):
     assert last_q() == 0.75
 
 
-def test_a_fingerprint_follows_classes_and_ignores_where_code_stands():
-    source = "class A:\n def act(self): return {}\ndef make(problem): return A()"
-
-    def made(text):
-        exec(text, scope := {"__name__": "__main__"})
-        return fingerprint(scope["make"])
-
-    assert made(source.format(1)) == made("\n# a comment\n" + source.format(1))
-    assert made(source.format(1)) != made(source.format(2))
-
-
-@compiled_only
-def test_a_bonus_that_numba_cannot_compile_runs_and_says_why():
-    def slow(visits, horizon, step):
-        return simple(float(f"{visits!r}"), horizon, step) + 0 * len(sys.argv)
-
-    with pytest.warns(agents.SlowWidthWarning, match="slow runs as Python.*because"):
-        run = eu.learn(model(), agents.UCBVI(slow), 100)
-    assert run.regret == pytest.approx(eu.learn(model(), agents.UCBVI(simple), 100).regret)
-
-
 @pytest.mark.filterwarnings("error")
 def test_defaults_keywords_and_partials_are_compiled():
     def bonus(visits, c=2.0, *, step, horizon, d=0.0):
@@ -286,36 +193,55 @@ def test_defaults_keywords_and_partials_are_compiled():
     assert repr(agent) == "UCBVI(bonus=bonus)"
 
 
-@compiled_only
+def q_after(bonus, visits):
+    """The bonus that an agent used at this count, if it is below the clip of 1."""
+    agent = eu.Agent((1, 1), agents.UCBVI(bonus), horizon=1, rewards=[[0]])
+    for _ in range(visits):
+        agent.observe(0, 0, 0, 0)
+        agent.end_episode()
+    return agent.q.item()
+
+
+@pytest.mark.filterwarnings("ignore::exact_ucrl.agents.SlowWidthWarning")
 @pytest.mark.parametrize(
-    ("whole", "floating"),
+    ("bonus", "visits", "value"),
     [
-        (
-            lambda visits: 10 ** -int(math.log10(visits)),
-            lambda visits: 0.1 ** (len(f"{visits:.0f}") - 1),
-        ),
-        (lambda visits: 1e19 / (1 + int(visits) ** 12), lambda visits: 1e19 / (1 + visits**12)),
-        (
-            lambda visits, states: math.log(2 ** (400 * states)) / 1000 / visits,
-            lambda visits, states: 0.4 * states * math.log(2) / visits,
-        ),
+        (lambda visits: 10 ** -int(math.log10(visits)), 12, 0.1),
+        (lambda visits: 1e19 / (1 + int(visits) ** 12), 50, 1e19 / (1 + 50**12)),
+        (lambda states: math.log(2 ** (2000 * states)) / 2000, 1, math.log(2)),
+        (lambda visits: round(0.3 / visits**0.5, 2), 16, 0.07),
+        (lambda visits: round(visits / 2) / 10, 5, 0.2),
+        (lambda visits: (-visits % 3) / 10, 4, 0.2),
     ],
 )
-@pytest.mark.filterwarnings("ignore::exact_ucrl.agents.SlowWidthWarning")
-def test_a_bonus_whose_compiled_values_would_differ_runs_as_python(whole, floating):
-    with pytest.warns(agents.SlowWidthWarning, match="in Python and .* when compiled"):
-        run = eu.learn(model(), agents.UCBVI(whole), 200, trace=True)
-    right = eu.learn(model(), agents.UCBVI(floating), 200, trace=True)
-    assert run.trace.term_i == pytest.approx(right.trace.term_i)
+def test_a_bonus_has_the_value_that_python_gives_it(bonus, visits, value):
+    assert q_after(bonus, visits) == pytest.approx(value, rel=1e-12)
+
+
+@compiled_only
+def test_a_bonus_that_is_rarely_random_follows_numpys_seed_and_says_that_it_is_slow():
+    def rarely(visits):
+        return np.random.random() if visits == 37 else 0.5
+
+    np.random.seed(1)
+    with pytest.warns(agents.SlowWidthWarning, match="rarely runs as Python.*random"):
+        assert q_after(rarely, 37) == np.random.RandomState(1).random()
 
 
 @pytest.mark.filterwarnings("ignore::exact_ucrl.agents.SlowWidthWarning")
-def test_a_random_bonus_follows_numpys_seed():
-    agent, runs = agents.UCBVI(lambda visits: np.random.rand() / visits), []
-    for _ in range(2):
-        np.random.seed(1)
-        runs.append(eu.learn(model(), agent, 30, trace=True).trace.term_i)
-    assert np.array_equal(*runs)
+@pytest.mark.parametrize("delay", [0, 0.001, 0.003, 0.01, 0.02])
+def test_ctrl_c_stops_a_run_whose_bonus_is_python(delay):
+    """The interrupt comes from another thread, so it may fall anywhere around a call."""
+    calls, timer = [], threading.Timer(delay, _thread.interrupt_main)
+
+    def bonus(visits, span):
+        calls.append(visits)
+        if len(calls) == 100:
+            timer.start()
+        return span / visits
+
+    with pytest.raises(KeyboardInterrupt):
+        eu.learn(model(), agents.UCBVI(bonus), 50_000)
 
 
 class Tuned:
@@ -349,6 +275,9 @@ def divides(visits):
         (agents.UCBVI(divides), r"episode 4, step 0, state 0, action 0.*visits=3.*ZeroDivision"),
         (agents.QLearning(divides), "episode 3, step 0, state 0"),
         (agents.UCBVI(lambda visits: math.nan if visits > 1 else 1.0), "episode 3.*returned nan"),
+        (agents.UCBVI(lambda variance: max(0.3, math.log(variance))), "raised ValueError"),
+        (agents.UCBVI(lambda visits: min(1, (-visits) ** 0.5)), "raised TypeError"),
+        (agents.UCBVI(lambda visits: np.ones(2)), r"returned \[1. 1.\], not a number"),
         (agents.UCBVI(lambda visits: None), "returned None, not a number"),
         (agents.ExtendedUCRL("l1", lambda visits: 2 - visits), "-1.0, not a number of at least 0"),
     ],
@@ -372,3 +301,14 @@ def test_an_agent_with_a_bonus_survives_pickling():
         agent.end_episode()
         agent = pickle.loads(pickle.dumps(agent))
     assert agent.q[3, 0, 0] == pytest.approx(model().rewards[0, 0] + 30**-0.5 + 1 / 30)
+
+
+def test_an_agent_in_ones_own_loop_plays_the_actions_of_learn_on_a_staged_grid():
+    mdp = eu.load_mdp("grid:rows=10,columns=5,success=0.85", horizon=20)
+    trace = eu.learn(mdp, "ucbvi-simplified", 300, staged=True, trace=True).trace
+    agent = eu.Agent(mdp, "ucbvi-simplified", staged=True)
+    for states, actions, rewards in zip(trace.states, trace.actions, trace.rewards, strict=True):
+        for h, action in enumerate(actions):
+            assert agent.act(states[h]) == action
+            agent.observe(states[h], action, rewards[h], states[h + 1])
+        agent.end_episode()

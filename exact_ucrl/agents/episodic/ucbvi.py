@@ -152,14 +152,15 @@ class BonusLearner(NamedTuple):
     def plan(self, start: int) -> Any:
         estimates, width = self.estimates, self.width
         horizon, pairs = self.bonuses.shape
+        reads_values = width.uses_variance or width.uses_span
         for row in estimates.changed[: refresh(estimates)]:
             visits = estimates.visits[row]
-            if visits > 0 and not width.reads_values:
+            if visits > 0 and not reads_values:
                 own_step, pair = divmod(row, pairs)  # a pooled row serves every step
                 for step in range(own_step, own_step + 1 if estimates.stride else horizon):
                     self.bonuses[step, pair] = width_at(width, row, step, visits, 0.0, 0.0)
         for step in range(horizon - 1, -1, -1):
-            if width.reads_values:
+            if reads_values:
                 _set_bonuses_from_values(self, step)
             if self.clips_values:  # reward 0, the bonus H − h, and a uniform row
                 self.unvisited[step] = horizon - step + average(self.tables.values[step + 1])

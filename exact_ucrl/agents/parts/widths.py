@@ -9,17 +9,19 @@ what the function then returns or raises is what counts.
 import ctypes
 import inspect
 import math
+import numbers
 import sys
 import warnings
 import weakref
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numba
+import numpy as np
 
 from exact_ucrl.agents.base import name_of
 from exact_ucrl.agents.problem import Problem
+from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.compiled.jit import inline, subroutine
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.formulas.floats import FloatFormula, float_formula
@@ -68,17 +70,34 @@ def parameters(function: Any, kind: str) -> list[str]:
     return [parameter.name for parameter in asked if parameter.name in NAMES[kind]]
 
 
-@dataclass(eq=False)
 class _Original:
-    """The user's function itself, in one run."""
+    """The user's function itself, in one run. Compiled code fills `question` and calls `answer`."""
 
-    function: Callable[..., float]
-    kind: str
-    names: list[str]
-    problem: Problem
+    def __init__(self, function: Callable[..., float], kind: str, problem: Problem) -> None:
+        self.function, self.kind, self.problem = function, kind, problem
+        self.names, self.question = parameters(function, kind), np.zeros(5)
+        self.error: BaseException = KeyboardInterrupt()
+        answers = self._answers()
+        next(answers)
+        self.answer = ctypes.CFUNCTYPE(ctypes.c_double)(answers.__next__)
 
-    def value(self, row: int, step: int, visits: float, variance: float, span: float) -> float:
-        here = {"visits": float(visits), "step": int(step), "variance": variance, "span": span}
+    def _answers(self) -> Iterator[float]:
+        """NaN stands for an exception, which is kept, since ctypes would drop it.
+
+        A generator resumes inside its `try`. A function would lose a Ctrl-C that came as it began.
+        """
+        while True:
+            try:
+                yield math.nan
+                while True:
+                    yield self._value(*self.question.tolist())
+            except GeneratorExit:
+                return
+            except BaseException as error:
+                self.error = error
+
+    def _value(self, row: float, step: float, visits: float, variance: float, span: float) -> float:
+        here = {"visits": visits, "step": int(step), "variance": variance, "span": span}
         given = {
             name: here[name] if name in here else getattr(self.problem, name) for name in self.names
         }
@@ -86,14 +105,12 @@ class _Original:
             value = self.function(**given)
         except Exception as error:
             what = f"raised {type(error).__name__}: {error}"
-            raise self._failure(row, step, given, what) from error
-        if (
-            isinstance(value, str | complex)
-            or not hasattr(value, "__float__")
-            or not value >= _LEAST[self.kind]
-        ):
+            raise self._failure(int(row), int(step), given, what) from error
+        value = value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
+        if not (isinstance(value, numbers.Real) and float(value) >= _LEAST[self.kind]):
             expected = "a number of at least 0" if self.kind == "radius" else "a number"
-            raise self._failure(row, step, given, f"returned {value!s:.60}, not {expected}")
+            what = f"returned {value!s:.60}, not {expected}"
+            raise self._failure(int(row), int(step), given, what)
         return float(value)
 
     def _failure(self, row: int, step: int, given: dict[str, Any], what: str) -> InputError:
@@ -103,24 +120,25 @@ class _Original:
         return InputError(f"step {step}, state {state}, action {action}, {call} {what}")
 
 
-# Compiled code can hold no Python object, so it finds the original here, by its `id`.
+# Compiled code can hold no Python object, so it names the original by its `id`.
 _originals: weakref.WeakValueDictionary[int, _Original] = weakref.WeakValueDictionary()
 
 
 class Width(NamedTuple):
     """A bonus or radius, times the run's `scale`. Call it through `width_at`."""
 
-    formula: Any  # a `_Pointer`, which also keeps the original alive
+    formula: Any  # a `_Pointer`
     original: int  # its key in `_originals`
+    question: FloatArray  # the original's
+    answer: Any  # and its callback, which keeps it alive
     sizes: tuple[float, float, float, float, float]  # the values of `_SIZES`
     scale: float
     least: float  # of its valid values
-    compiled: bool
     simplified: bool  # it is `simplified_bonus`, which is compiled with the learner
+    compiled: bool
     uses_step: bool
     uses_variance: bool
     uses_span: bool
-    reads_values: bool  # it uses either
 
     def __reduce__(self) -> Any:
         original = _originals[self.original]
@@ -132,24 +150,30 @@ class Width(NamedTuple):
 
 def new_width(function: Callable[..., float], kind: str, problem: Problem) -> Width:
     """Read a "bonus" or a "radius" as it is now, for one run."""
-    names, simplified = parameters(function, kind), function is simplified_bonus
+    original, compiled = _Original(function, kind, problem), None
+    _originals[id(original)], names = original, original.names
     if problem.episodes is None and "episodes" in names:
         raise InputError(f"the {kind} depends on the number of episodes: give episodes=")
-    compiled = None
-    if not (simplified or numba.config.DISABLE_JIT):
+    if function is not simplified_bonus and not numba.config.DISABLE_JIT:
         try:
             compiled = _compile(float_formula(function, names, _WHOLE), names)
         except OutsideTheTable as error:
             message = f"the {kind} {name_of(function)} runs as Python, which is slow: {error}"
             warnings.warn(message, SlowWidthWarning, stacklevel=2)
-    formula = _Pointer(compiled.address if compiled else lambda *arguments: math.nan)
-    formula.original = original = _Original(function, kind, names, problem)  # type: ignore[attr-defined]
-    _originals[id(original)] = original
     sizes: Any = tuple(float(getattr(problem, name) or 0) for name in _SIZES)
-    uses = [name in names for name in ("step", "variance", "span")]
-    uses.append("variance" in names or "span" in names)
     return Width(
-        formula, id(original), sizes, problem.scale, _LEAST[kind], bool(compiled), simplified, *uses
+        formula=_Pointer(compiled.address if compiled else lambda *arguments: math.nan),
+        original=id(original),
+        question=original.question,
+        answer=original.answer,
+        sizes=sizes,
+        scale=problem.scale,
+        least=_LEAST[kind],
+        simplified=function is simplified_bonus,
+        compiled=compiled is not None,
+        uses_step="step" in names,
+        uses_variance="variance" in names,
+        uses_span="span" in names,
     )
 
 
@@ -180,19 +204,20 @@ def width_at(
             visits, float(step), horizon, states, actions, episodes, delta, variance, span
         )
     if not value >= width.least:
-        value = _ask_python(width.original, row, step, visits, variance, span)
+        question = width.question
+        question[0], question[1], question[2] = row, step, visits
+        question[3], question[4] = variance, span
+        value = width.answer()
+        if math.isnan(value):
+            _fail(width.original)
     return width.scale * value if value < math.inf else math.inf
 
 
 @subroutine
-def _ask_python(
-    key: int, row: int, step: int, visits: float, variance: float, span: float
-) -> float:
-    """An exception, Ctrl-C included, passes from here through the compiled callers."""
-    with numba.objmode(value="float64"):
-        value = _original_value(key, row, step, visits, variance, span)
-    return value
+def _fail(original: int) -> None:
+    with numba.objmode():  # from which an exception passes through the compiled callers
+        _raise_error(original)
 
 
-def _original_value(key: int, *place: Any) -> float:
-    return _originals[key].value(*place)
+def _raise_error(original: int) -> None:
+    raise _originals[original].error
