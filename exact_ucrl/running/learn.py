@@ -2,6 +2,7 @@
 
 import contextlib
 import numbers
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from exact_ucrl.agents.base import Algorithm
 from exact_ucrl.agents.problem import Stream
-from exact_ucrl.compiled.arrays import IntArray
+from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.models.mdp import MDP
@@ -147,8 +149,8 @@ def measure(
     simulator = new_simulator(job.mdp, job.problem.reward_mode == "random")
     if endless:
         return _learn_steps(job, simulator, times, progress)
-    if job.algorithm is not None:
-        player = EpisodicPlayer(job.algorithm, job.problem, simulator, job.options)
+    if isinstance(job.agent, Algorithm):
+        player = EpisodicPlayer(job.agent, job.problem, simulator, job.options)
         return _learn_episodes(job, player, simulator, times, progress, stop_within)
     with PythonPlayer(job.agent, job.problem, simulator) as python_player:
         return _learn_episodes(job, python_player, simulator, times, progress, stop_within)
@@ -257,23 +259,22 @@ def _learn_steps(job: Job, simulator: Simulator, times: IntArray, progress: Prog
     state = int(draw_start(simulator, problem.stream(Stream.START).random()))
     width = batches.draws_a_step(problem)
     entries = np.zeros(batches.batch_size(job.length, width), np.int64)
+    draws = batches.uniform_batches(problem.run_seed, [job.length], width, len(entries), progress)
+    play: Callable[[int, IntArray, FloatArray], None]
     with contextlib.ExitStack() as stack:
-        if job.algorithm is not None:
-            player = EndlessPlayer(job.algorithm, problem, job.name)
+        if isinstance(job.agent, Algorithm):
+            player = EndlessPlayer(job.agent, problem, job.name)
             play, learner = partial(player.play, simulator), player.learner
         else:
-            play = partial(
-                stack.enter_context(PythonPlayer(job.agent, problem, simulator)).play_steps
-            )
-        for uniforms in batches.uniform_batches(
-            problem.run_seed, [job.length], width, len(entries), progress
-        ):
+            python_player = stack.enter_context(PythonPlayer(job.agent, problem, simulator))
+            play = python_player.play_steps
+        for uniforms in draws:
             played = entries[: len(uniforms)]
             play(state, played, uniforms)
             ledger.enter(played)
             state = simulator.successors.item(played[-1])
 
-    worst = times * (ledger.gain - ledger.least)
+    worst = times * np.float64(ledger.gain - ledger.least)
     return AverageRun(
         **_labels(job),
         unit="step",

@@ -39,7 +39,7 @@ class Product:
         self, parts: list["Numbering"], keys: list[str] | None = None, like: Any = None
     ) -> None:
         self.parts, self.keys, self.like = parts, keys, like
-        self.size = math.prod(part.size for part in parts)
+        self.size: int = math.prod(part.size for part in parts)
 
     def index(self, element: Any, name: str) -> int:
         try:

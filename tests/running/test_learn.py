@@ -94,9 +94,9 @@ def test_extended_ucrl_stays_below_a_bound_that_greedy_passes():
 
 def test_extended_ucrl_learns_frozen_lake():
     mdp = eu.load_mdp("gym:FrozenLake-v1")
-    run = eu.learn(mdp, "ucrl-extended", 40_000, scale=0.3, record=[100, 30_000])
+    run = eu.learn(mdp, "ucrl-extended", 300_000, record=[1000, 290_000])
     optimal = eu.backward_induction(mdp).values[0, 0]
-    assert run.expected_regret[0] / 100 > 0.7 * optimal
+    assert run.expected_regret[0] / 1000 > 0.7 * optimal
     assert np.diff(run.expected_regret)[-1] / 10_000 < 0.25 * optimal
     assert not run.counts[-1].any()  # the end state is never counted
 
