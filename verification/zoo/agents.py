@@ -781,7 +781,7 @@ class NeverReplans(UCBVI):
         self.h = 0
 
 
-@wrong("learning", verdict="undecided")
+@wrong("backup", verdict="undecided")
 class BonusStopsShrinking(UCBVI):
     def bonus(self, n, h, p, v):
         return super().bonus(np.minimum(n, 200), h, p, v)

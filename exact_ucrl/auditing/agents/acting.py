@@ -18,11 +18,11 @@ from exact_ucrl.auditing.agents.witness import Finding, failure_at
 TIES = 10  # times the rounding allowed in q: agents add noise, or round, to break ties
 
 _OTHER_STEPS: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {
-    "It acts on q[0]": lambda h, horizon: 0 * h,
-    "It acts on q[H − 1]": lambda h, horizon: 0 * h + horizon - 1,
-    "It acts on q[h + 1]": lambda h, horizon: h + 1,
-    "It acts on q[h − 1]": lambda h, horizon: h - 1,
-    "It acts on q[H − 1 − h]": lambda h, horizon: horizon - 1 - h,
+    "q[0]": lambda h, horizon: 0 * h,
+    "q[H − 1]": lambda h, horizon: 0 * h + horizon - 1,
+    "q[h + 1]": lambda h, horizon: h + 1,
+    "q[h − 1]": lambda h, horizon: h - 1,
+    "q[H − 1 − h]": lambda h, horizon: horizon - 1 - h,
 }
 
 
@@ -48,7 +48,7 @@ def finding(runner: Runner, trace: Trace, step: int, count: int) -> Finding:
 
 
 def with_its_cause(runner: Runner, trace: Trace, found: Finding) -> Finding:
-    """Name the one other step whose q explains every action, here and on a longer horizon."""
+    """Name the other steps whose q explains every action, here and on a longer horizon."""
     if runner.endless or not all(trace.rows):
         return found
     fitting = dict(_OTHER_STEPS)
@@ -62,6 +62,7 @@ def with_its_cause(runner: Runner, trace: Trace, found: Finding) -> Finding:
             q = columns[np.arange(len(inside)), inside]
             if _not_greedy(runner, again, q, 0 * inside)[stages == inside].any():
                 del fitting[text]
-    if len(fitting) != 1:
+    if not fitting:
         return found
-    return replace(found, diagnosis=f"{found.diagnosis} {min(fitting)}, where q[h] belongs.")
+    cause = f"It acts on {' or '.join(fitting)}, where q[h] belongs."
+    return replace(found, diagnosis=f"{found.diagnosis} {cause}")
