@@ -44,7 +44,14 @@ def read_bonus(trace: Trace) -> tuple[Bonus, ...]:
     )
 
 
-def last_bonus(trace: Trace) -> float:
-    """At the end of a run on the fair fork."""
+def root_is_enough(trace: Trace) -> bool | None:
+    """On a fair coin, is the part of the bonus that falls like 1/√n as large as is needed?
+
+    Twice the last bonus less the one at half the count cancels a part in 1/n. Near the clip there
+    is no answer.
+    """
     _, draws, successes, implied = readings(trace, trace.q)
-    return float(implied[-1] - successes[-1] / draws[-1])
+    n = draws[-1] // 4 * np.array([2, 4])
+    earlier, last = implied[n] - successes[n] / n
+    least = upper_limit(n // 2, n, trace.trial.delta)[-1] - 0.5
+    return bool((2 * last - earlier) / (2 - 2**0.5) >= least) if earlier < 1 else None

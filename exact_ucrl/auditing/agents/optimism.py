@@ -29,8 +29,6 @@ from exact_ucrl.auditing.coverage.crossing import Crossing, FewSuccesses
 FALSE_ACCUSATION = 5e-7  # over all tests of one audit; the traps have as much again
 TEST_STEPS = 50_000  # for one test
 ALL_TEST_STEPS = 80_000  # for all tests at one δ
-FORK_LENGTHS = tuple(2**k for k in range(9, 17))
-STEEP = 0.6  # when a count doubles, a bonus of order 1/√n falls to 0.71, and one of 1/n to 0.5
 _ONE_MODEL = (
     "Its value at the start of an episode was not shown to fall below v*. That is all that is "
     "promised by an agent that plans with one model, as the lecture's UCRL does."
@@ -97,17 +95,15 @@ class Optimism:
                 return self.examine(self._runner.run(again, whole=False))
 
     def follow_the_bonus(self) -> None:
-        """A bonus of order 1/n is ample at first. Run on for as long as it falls like one."""
-        runner, earlier = self._runner, 0.0
-        trial = runner.scripted(models.fork(2, 0), 0.5, FORK_LENGTHS[-1], delta=runner.deltas[-1])
-        for trace in runner.run_on(trial, [n * runner.effort + 1 for n in FORK_LENGTHS[:-1]]):
-            now = bonus.last_bonus(trace)
-            steep = now < STEEP * earlier
-            if (earlier and not steep) or next(self._unlucky_counts(trace), None):
+        """A bonus of order 1/n is ample at first. Run on until its part of order 1/√n is enough."""
+        runner, lengths = self._runner, [2**k * self._runner.effort + 1 for k in range(9, 16)]
+        trial = runner.scripted(models.fork(2, 0), 0.5, 2**16, delta=runner.deltas[-1])
+        for trace in runner.run_on(trial, lengths):
+            enough = bonus.root_is_enough(trace)
+            if enough or next(self._unlucky_counts(trace), None):
                 break
-            earlier = now if now < 1 else 0.0  # near its clip, q says nothing of the bonus
         self.examine(trace)
-        if steep and not self.finding:
+        if enough is False and not self.finding:
             text = f"its bonus still falls faster than 1/√n after {len(trace.steps) // 2:,} visits"
             advice = "It will then be too small in the end. A missing square root does this."
             self.finding = Finding(undecided(runner, trace, "optimism", text, advice))
