@@ -146,6 +146,7 @@ def test_each_file_has_its_own_neighbours(write, tmp_path):
 
 def test_a_function_may_extend_the_path_or_place_a_module_by_hand(write, tmp_path):
     write(
+        helper="C = 0",
         lib__helper="C = 1",
         far__away="C = 2",
         src__agent=f"""

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import importlib.machinery
 import importlib.util
+import itertools
 import os
 import sys
 import threading
@@ -125,12 +126,13 @@ class Scope:
     def entered(self) -> Iterator[None]:
         """Let Python's importer see these modules and this path, in place of the process's."""
         with _IMPORTING:
-            if sys.meta_path[0] is self:
+            if self in sys.meta_path:
                 yield
                 return
             # The code may have added to the path since, or put a module in place by hand.
             path = sys.path[:]
-            sys.path[:] = dict.fromkeys([*self.path, *path])
+            in_front = itertools.takewhile(lambda folder: folder not in self.path, path)
+            sys.path[:] = dict.fromkeys([*in_front, *self.path, *path])
             hidden = {k: module for k, module in users_modules().items() if _is_on_the_path(k)}
             for name in hidden:
                 del sys.modules[name]

@@ -295,8 +295,8 @@ def _same(thing: Any, *_: object) -> Any:
 
 
 def _new_scope(path: list[str]) -> Scope:
-    sys.path[:] = dict.fromkeys([*path, *sys.path])
-    return Scope(sys.path)
+    sys.path[:] = dict.fromkeys([*sys.path, *path])
+    return Scope(path)
 
 
 def _new_module(

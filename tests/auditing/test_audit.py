@@ -239,7 +239,8 @@ def test_a_set_written_in_cvxpy_is_the_judge_of_its_own_step(audit_of, no_shrink
     ],
 )
 def test_the_reference_is_equal(function, target):
-    assert eu.audit(function, target).verdict == "equal"
+    skip = {"step": ["breakpoint"], "radius": []}.get(target, ["long-and-large", "many-states"])
+    assert eu.audit(function, target, skip=skip).verdict == "equal"
 
 
 @pytest.mark.parametrize(

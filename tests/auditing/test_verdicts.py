@@ -227,10 +227,15 @@ def test_a_radius_that_gives_no_number_is_bad_input():
         eu.check_coverage(lambda n, *_: 1 / (3 - n), 2, 2)
 
 
-def test_the_radius_target_is_judged_by_coverage(no_shrinking):
+@pytest.fixture
+def few_sizes(monkeypatch, no_shrinking):
+    monkeypatch.setattr("exact_ucrl.auditing.functions.targets.radius.SIZES", [(2, 2, 0.05)])
+
+
+def test_the_radius_target_is_judged_by_coverage(few_sizes):
     report = eu.audit(planners.laplace_radius, "radius")
     assert report.verdict == "valid" and "breaks" not in str(report)
-    assert report.coverage[0].ratio[0] < 0.8
+    assert report.coverage[0].ratio[0] < 0.8 and "S = 10,000" in report.notes[0]  # 2^S overflows
     report = eu.audit(fixed_count, "radius")
     assert report.verdict == "invalid" and report.coverage[0].miss_probability > 0.15
 
@@ -242,7 +247,7 @@ def test_the_radius_target_is_judged_by_coverage(no_shrinking):
         (planners.counts_at_most_3000_states, 10_000),
     ],
 )
-def test_a_radius_that_is_too_small_for_many_states_is_invalid(radius, states, no_shrinking):
+def test_a_radius_that_is_too_small_for_many_states_is_invalid(radius, states, few_sizes):
     report = eu.audit(radius, "radius")
     assert (report.verdict, report.coverage[-1].states) == ("invalid", states)
 

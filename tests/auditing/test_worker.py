@@ -37,13 +37,16 @@ def python(code):
 
 STEP = """
 import config
-from verification.zoo.steps import loop
-def f(estimate, values, radius): return loop(estimate, values, config.SCALE * radius)
+def f(p, v, radius):
+    half = min(config.SCALE * radius, 2) / 2
+    return min(p @ v.clip(level) + half * (v.max() - level) for level in v)
 """
 
 
 @pytest.mark.parametrize("form", ["function", "held module", "new module", "file"])
-def test_only_a_file_is_judged_with_the_settings_on_disk(form, audit_of, tmp_path, monkeypatch):
+def test_only_a_file_is_judged_with_the_settings_on_disk(
+    form, audit_of, no_shrinking, tmp_path, monkeypatch
+):
     (tmp_path / "config.py").write_text("SCALE = 1")
     (tmp_path / "my_step.py").write_text(STEP)
     monkeypatch.syspath_prepend(tmp_path)
@@ -186,7 +189,7 @@ def test_on_windows_a_backslash_is_part_of_a_path(monkeypatch):
     assert words == [r"C:\My Files\step.exe", r".\it's#1"]
 
 
-def test_a_failure_that_does_not_recur_is_still_a_failure(audit_of, tmp_path):
+def test_a_failure_that_does_not_recur_is_still_a_failure(audit_of, no_shrinking, tmp_path):
     def once(estimate, values, radius):
         (tmp_path / "seen").open("a").write("x")
         return values[0] + ((tmp_path / "seen").stat().st_size == 3)

@@ -1,4 +1,4 @@
-"""`python -m verification.zoo` runs every family and every agent, each in a process of its own."""
+"""`python -m verification.zoo` runs all of these animals, and the others, on every family."""
 
 import pytest
 
@@ -6,8 +6,16 @@ from verification.zoo import ZOO
 
 AGENTS = [animal for animal in ZOO if animal.options.get("target") == "agent"]
 FUNCTIONS = [animal for animal in ZOO if animal not in AGENTS]
-WRONG = [animal for animal in FUNCTIONS if not animal.right]
-RIGHT = [animal for animal in FUNCTIONS if animal.right]
+
+
+def one_of_each_sort(animals):
+    """The first for each set, sense, target, check and family."""
+    sorts = {(str(one.options), one.check, one.family): one for one in reversed(animals)}
+    return list(sorts.values())
+
+
+WRONG = one_of_each_sort([animal for animal in FUNCTIONS if not animal.right])
+RIGHT = one_of_each_sort([animal for animal in FUNCTIONS if animal.right])
 
 
 def name(animal):

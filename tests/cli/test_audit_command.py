@@ -2,13 +2,20 @@ import json
 
 import pytest
 
+from exact_ucrl.auditing.functions.cases.steps import FAMILIES
+
 RIGHT = "verification.zoo.steps:loop"
-QUICK = ("--skip", "breakpoint", "--skip", "drift", "--skip", "repeated", "--skip", "many-states")
+QUICK = [word for name in FAMILIES if name != "plain" for word in ("--skip", name)]
+
+
+@pytest.fixture(autouse=True)
+def no_shrinking(monkeypatch):
+    monkeypatch.setattr("exact_ucrl.auditing.functions.reproduce.SHRINK_SECONDS", 0)
 
 
 def test_right_code_exits_0_and_names_what_was_skipped(cli):
     result = cli("audit", RIGHT, *QUICK)
-    assert result.status == 0 and "PASSED" in result.out and "skipped: breakpoint" in result.out
+    assert result.status == 0 and "PASSED" in result.out and "skipped: ties" in result.out
 
 
 def test_wrong_code_in_a_file_exits_1_with_a_snippet_that_runs(cli, tmp_path, capsys):
