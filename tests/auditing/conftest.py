@@ -20,7 +20,7 @@ def no_shrinking(monkeypatch):
 def fresh_copy(function):
     """With its own copy of the state that its module keeps."""
     module = sys.modules.get(getattr(function, "__module__", ""))
-    if module is None or not module.__name__.startswith("verification."):
+    if module is None or not module.__name__.startswith("tests.auditing.zoo."):
         return cloudpickle.loads(cloudpickle.dumps(function))
     cloudpickle.register_pickle_by_value(module)
     try:

@@ -12,7 +12,7 @@ from scipy import sparse
 import exact_ucrl as eu
 from exact_ucrl import reference
 from exact_ucrl.auditing.functions.targets import make_task
-from verification.zoo import batches, iterations, other_sets, planners, steps
+from tests.auditing.zoo import batches, iterations, other_sets, planners, steps
 
 pytestmark = pytest.mark.usefixtures("in_process")
 

@@ -10,7 +10,7 @@ import pytest
 import exact_ucrl as eu
 from exact_ucrl.auditing.coverage.crossing import Crossing, FewSuccesses
 from exact_ucrl.auditing.coverage.radius import _wide_miss
-from verification.zoo import batches, iterations, planners, steps
+from tests.auditing.zoo import batches, iterations, planners, steps
 
 pytestmark = pytest.mark.usefixtures("in_process")
 

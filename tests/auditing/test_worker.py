@@ -15,7 +15,7 @@ import pytest
 
 import exact_ucrl as eu
 from exact_ucrl.auditing.process.subject import split_command
-from verification.zoo import steps
+from tests.auditing.zoo import steps
 
 PROGRAM = """
 import json, sys

@@ -2,10 +2,9 @@
 
 import pytest
 
-from verification.zoo import ZOO
+from tests.auditing.zoo import ZOO
 
-AGENTS = [animal for animal in ZOO if animal.options.get("target") == "agent"]
-FUNCTIONS = [animal for animal in ZOO if animal not in AGENTS]
+FUNCTIONS = [animal for animal in ZOO if animal.options.get("target") != "agent"]
 
 
 def one_of_each_sort(animals):
@@ -23,8 +22,6 @@ def name(animal):
 
 
 def test_the_zoo_has_wrong_and_right_code_for_every_set_and_target():
-    assert sum(animal.right for animal in AGENTS) >= 15
-    assert sum(not animal.right for animal in AGENTS) >= 30
     for animals in (WRONG, RIGHT):
         assert len({animal.options.get("set", "l1") for animal in animals}) == 5
         assert len({animal.options.get("target", "step") for animal in animals}) == 7

@@ -4,7 +4,7 @@ import pytest
 
 from exact_ucrl.auditing.functions.cases.steps import FAMILIES
 
-RIGHT = "verification.zoo.steps:loop"
+RIGHT = "tests.auditing.zoo.steps:loop"
 QUICK = [word for name in FAMILIES if name != "plain" for word in ("--skip", name)]
 
 
@@ -67,7 +67,7 @@ def test_no_output_overwrites_the_audited_code(cli, tmp_path, monkeypatch):
 
 
 def test_valid_code_passes_only_where_that_is_accepted(cli):
-    arguments = ("audit", "verification.zoo.steps:radius_doubled", *QUICK)
+    arguments = ("audit", "tests.auditing.zoo.steps:radius_doubled", *QUICK)
     strict, lenient = cli(*arguments), cli(*arguments, "--accept", "valid")
     assert (strict.status, lenient.status) == (1, 0)
     assert "VALID" in strict.out and "looser" in strict.out and "breaks" not in strict.out
@@ -105,7 +105,7 @@ def test_an_interrupted_audit_prints_what_it_has(cli, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("exact_ucrl.auditing.functions.audit.diagnose", interrupt)
-    result = cli("audit", "verification.zoo.steps:radius_halved", "--fail-fast")
+    result = cli("audit", "tests.auditing.zoo.steps:radius_halved", "--fail-fast")
     assert result.status == 130 and "INVALID" in result.out and "interrupted" in result.out
 
 

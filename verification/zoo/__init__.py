@@ -1,16 +1,10 @@
-"""Right and wrong implementations that the audit must tell apart: `python -m verification.zoo`."""
+"""Right and wrong implementations that the audit must tell apart: `python -m verification.zoo`.
 
-from verification.zoo import agents, batches, iterations, no_horizon, other_sets, planners, steps
-from verification.zoo.register import ZOO, Animal
+The functions are those of the tests, and the agents are here.
+"""
 
-__all__ = [
-    "ZOO",
-    "Animal",
-    "agents",
-    "batches",
-    "iterations",
-    "no_horizon",
-    "other_sets",
-    "planners",
-    "steps",
-]
+from tests.auditing.zoo import register
+from tests.auditing.zoo.register import ZOO, Animal
+from verification.zoo import agents, no_horizon
+
+__all__ = ["ZOO", "Animal", "agents", "no_horizon", "register"]

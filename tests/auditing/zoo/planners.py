@@ -1,12 +1,11 @@
 """Extended value iteration, UCBVI and the radius."""
 
-# ruff: noqa: ANN001, ANN002, ANN201, ANN202
 import math
 
 import numpy as np
 
-from verification.zoo.register import right, wrong
-from verification.zoo.steps import drain, loop, observed_successors_only
+from tests.auditing.zoo.register import right, wrong
+from tests.auditing.zoo.steps import drain, loop, observed_successors_only
 
 
 def backup(step, values, *rows):

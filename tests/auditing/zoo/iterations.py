@@ -1,12 +1,11 @@
 """Discounted and average-reward iteration."""
 
-# ruff: noqa: ANN001, ANN201, ANN202
 import numpy as np
 
-from verification.zoo.other_sets import fill_from_the_top, on_support
-from verification.zoo.planners import backup
-from verification.zoo.register import right, wrong
-from verification.zoo.steps import drain, loop
+from tests.auditing.zoo.other_sets import fill_from_the_top, on_support
+from tests.auditing.zoo.planners import backup
+from tests.auditing.zoo.register import right, wrong
+from tests.auditing.zoo.steps import drain, loop
 
 
 def _discounted(future, rewards, discount, threshold):

@@ -1,13 +1,12 @@
 """Steps over the L1 ball."""
 
-# ruff: noqa: ANN001, ANN201, ANN202
 import math
 import os
 from fractions import Fraction
 
 import numpy as np
 
-from verification.zoo.register import right, wrong
+from tests.auditing.zoo.register import right, wrong
 
 
 def drain(estimate, order, mass):

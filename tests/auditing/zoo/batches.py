@@ -1,10 +1,9 @@
 """Steps over many rows at once. Each wrong one is right on any single row."""
 
-# ruff: noqa: ANN001, ANN201
 import numpy as np
 
-from verification.zoo.register import right, wrong
-from verification.zoo.steps import loop
+from tests.auditing.zoo.register import right, wrong
+from tests.auditing.zoo.steps import loop
 
 
 @right(target="batch")

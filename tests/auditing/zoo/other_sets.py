@@ -1,11 +1,10 @@
 """Steps and planners over intervals, KL balls and L1 balls on a known support."""
 
-# ruff: noqa: ANN001, ANN201, ANN202
 import numpy as np
 
-from verification.zoo.planners import backup, induction
-from verification.zoo.register import right, wrong
-from verification.zoo.steps import drain, loop
+from tests.auditing.zoo.planners import backup, induction
+from tests.auditing.zoo.register import right, wrong
+from tests.auditing.zoo.steps import drain, loop
 
 
 @right(set="support")
