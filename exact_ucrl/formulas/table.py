@@ -216,6 +216,10 @@ def _norm(value: Any, ord: Any = None, axis: Any = None) -> Any:
     return _numpy_sum(sizes**ord, axis) ** (1 / number(ord))
 
 
+def _einsum(subscripts: str, first: Any, second: Any) -> Any:
+    return arrays.product(functools.partial(np.einsum, subscripts), first, second)
+
+
 def _of_a_vector(function: Callable[[list[Any]], Iterable[Any]]) -> Entry:
     def call(value: Any) -> Any:
         if array(value).entries.ndim != 1:
@@ -323,6 +327,7 @@ TABLE: dict[str, dict[str, Entry]] = {
         "cumprod": _of_a_vector(lambda items: itertools.accumulate(items, operator.mul)),
         "cumsum": _of_a_vector(itertools.accumulate),
         "diff": _of_a_vector(lambda items: map(operator.sub, items[1:], items)),
+        "einsum": _einsum,
         "eye": lambda n: _array([[i == j for j in range(n)] for i in range(n)], _float),
         "float64": lambda value: _array(value, _float),
         "full": _full,

@@ -65,8 +65,7 @@ class Check:
                 for turns_left in () if self.is_settled else (4, 3, 2, 1):
                     search.grow()
                     self.look((self.cases - search.explored) // turns_left, 1 / 8)
-                if not self.is_settled and self.statement.exact:
-                    search.look_far()
+                self._look_far()
         if self.is_proved and not (self.is_inhabited or search.cases or search.too_close):
             raise InputError(f"`given` is false at every point of {self.statement.ranges_text}")
         return self.finding()
@@ -76,6 +75,11 @@ class Check:
         if not self.is_settled:
             with self.clock.share(share):
                 self.search.explore(min(count, self.cases - self.search.explored))
+
+    def _look_far(self) -> None:
+        if not self.is_settled and self.statement.exact:
+            with self.clock.share(1 / 16):
+                self.search.look_far()
 
     def prove(self, turn: int = 0) -> None:
         """Between the prover's rounds the search has turns of this many points."""
@@ -129,11 +133,14 @@ class Check:
                 "tight, compute that constant inside the function, starting from real(…)"
             )
         self.reason += rounded
+        turns = 0
         for suspects in () if self.is_settled else prover.rounds():
             if self.search.visit(suspects):
                 self.evidence = PROVER_EXAMPLE
             elif not suspects:
                 self.look(turn, 1 / 16)
+                if (turns := turns + 1) == 2 and turn:
+                    self._look_far()
             if self.is_settled:
                 return
         if not (prover.open or self.is_settled) and (self.is_inhabited or self.search.cases):

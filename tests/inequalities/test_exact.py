@@ -64,7 +64,7 @@ def alternating(n):
         (lambda x: x * (1 + 1e-20), lambda x: x, UNIT),
         (lambda x: 1.00000000000000000001 * x, lambda x: x, UNIT),
         (lambda x: x, lambda x: 0.3333333333333333 * 3 * x, UNIT),
-        (lambda n: np.sum(1 / 2 ** np.arange(n)), lambda n: 2 - 2 ** (2 - n), {"n": 80}),
+        (lambda n: np.sum(1 / 2.0 ** np.arange(n)), lambda n: 2 - 2 ** (2 - n), {"n": 80}),
         (lambda x: 5 if x == 0.123456 else 0, 1, UNIT),
         (lambda x: 5 * (0 < x - 0.3 < 1e-30), 1, UNIT),
         (lambda x: min(x, 1e30), 1e29, {"x": (0, math.inf)}),

@@ -205,7 +205,7 @@ def _refinements(p: CurvePoint, q: CurvePoint, model: dict[int, arb], shift: boo
     kind = "exp" if "exp" in (p.kind, q.kind) else "log"
     # The coordinate that the formulas fix says where to look; the atom may be anywhere.
     way = rise_there if kind == "exp" else ratio_there.log()
-    if not abs(way) < 300:
+    if shift and not abs(way) < 300:
         return
     shifts = [(fmpq(0), fmpq(1))]
     if shift:

@@ -1,0 +1,53 @@
+"""Each entry of the table gives what the library gives, and the manual lists them all."""
+
+import math
+import statistics
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import special
+
+from exact_ucrl.formulas.elementary import DEFINITIONS, PRIMITIVES
+from exact_ucrl.formulas.reading import Reading
+from exact_ucrl.formulas.table import TABLE
+from exact_ucrl.inequalities.real import Exact, Real
+
+V, M = [2.5, -0.75, 0.5], [[1.0, 2.5, -3.0], [0.25, 0.0, 7.0]]
+NAMES = *PRIMITIVES, *DEFINITIONS
+
+CALLS = [
+    *(f"np.{x}(2.5)" for x in NAMES if getattr(getattr(np, x, None), "nin", 0) == 1),
+    *(f"np.{x}(V, 2)" for x in NAMES if getattr(getattr(np, x, None), "nin", 0) == 2),
+    *(f"np.{x}(V)" for x in "sign rint trunc cbrt cumsum cumprod diff sort flip isnan".split()),
+    *(f"np.{x}(M)" for x in "all any mean prod ptp std var transpose ravel ones_like".split()),
+    *(f"np.{x}(M, axis=1)" for x in "all argmax argmin max mean min sum var linalg.norm".split()),
+    *(f"np.{x}(V, V)" for x in "dot inner outer matmul append".split()),
+    *(f"math.{x}(2.5)" for x in NAMES if hasattr(math, x) and x not in ("hypot", "remainder")),
+    "np.einsum('ij,j->i', M, V) + np.sum(M, 1, keepdims=True) + np.var(V, ddof=1)",
+    "np.linalg.norm(V, 1) + np.linalg.norm(V, np.inf) + np.average(V, weights=[1, 2, 3])",
+    "np.concatenate([V, np.roll(V, 1)]) + np.stack([V, V], axis=1).reshape(6)",
+    "np.where(np.array(V) > 0, np.log(V), np.clip(V, 0, 1)) + np.array(V).astype(int)",
+    "np.eye(3)[1] + np.full(3, 2) + np.linspace(0, 1, 3) + np.arange(1, 7, 2)",
+    "np.array(M).T[np.array(V) > 0][:, ::-1] @ [1, 2]",
+    "special.rel_entr([0, 2], 3) + special.xlogy([0, 2], 3) + special.entr([0, 2])",
+    "special.logsumexp(V) + special.expit(-3) + statistics.mean(V) + math.hypot(*V)",
+    "round(2.5) + round(3.5) + round(2.567, 2) + int(-2.5) + -7 // 2 + -7 % 3 + math.log(9, 2)",
+]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("call", CALLS)
+def test_an_entry_agrees_with_the_library(call):
+    scope = {"np": np, "math": math, "special": special, "statistics": statistics, "V": V, "M": M}
+    function = eval(f"lambda: np.ravel(np.array({call}, float)).tolist()", scope)
+    with Exact():
+        exact = Reading(lambda value, name: Real.of(value)).function(function, "")()
+    assert [x.approximate() for x in exact] == pytest.approx(function(), rel=1e-13)
+
+
+def test_the_manual_names_every_entry():
+    page = (Path(__file__).parents[2] / "docs/reference/formulas.md").read_text("utf-8")
+    words = set(page.replace("`", " ").replace(".", " ").split())
+    listed = words | {"absolute", "amax", "amin"}
+    assert [name for entries in TABLE.values() for name in entries if name not in listed] == []
