@@ -19,10 +19,41 @@ NAMES = *PRIMITIVES, *DEFINITIONS
 CALLS = [
     *(f"np.{x}(2.5)" for x in NAMES if getattr(getattr(np, x, None), "nin", 0) == 1),
     *(f"np.{x}(V, 2)" for x in NAMES if getattr(getattr(np, x, None), "nin", 0) == 2),
-    *(f"np.{x}(V)" for x in "sign rint trunc cbrt cumsum cumprod diff sort flip isnan".split()),
-    *(f"np.{x}(M)" for x in "all any mean prod ptp std var transpose ravel ones_like".split()),
-    *(f"np.{x}(M, axis=1)" for x in "all argmax argmin max mean min sum var linalg.norm".split()),
-    *(f"np.{x}(V, V)" for x in "dot inner outer matmul append".split()),
+    *(
+        f"np.{x}(V)"
+        for x in [
+            "sign",
+            "rint",
+            "trunc",
+            "cbrt",
+            "cumsum",
+            "cumprod",
+            "diff",
+            "sort",
+            "flip",
+            "isnan",
+        ]
+    ),
+    *(
+        f"np.{x}(M)"
+        for x in [
+            "all",
+            "any",
+            "mean",
+            "prod",
+            "ptp",
+            "std",
+            "var",
+            "transpose",
+            "ravel",
+            "ones_like",
+        ]
+    ),
+    *(
+        f"np.{x}(M, axis=1)"
+        for x in ["all", "argmax", "argmin", "max", "mean", "min", "sum", "var", "linalg.norm"]
+    ),
+    *(f"np.{x}(V, V)" for x in ["dot", "inner", "outer", "matmul", "append"]),
     *(f"math.{x}(2.5)" for x in NAMES if hasattr(math, x) and x not in ("hypot", "remainder")),
     "np.einsum('ij,j->i', M, V) + np.sum(M, 1, keepdims=True) + np.var(V, ddof=1)",
     "np.linalg.norm(V, 1) + np.linalg.norm(V, np.inf) + np.average(V, weights=[1, 2, 3])",

@@ -156,8 +156,82 @@ ANY_LENGTH = {
     ),
 }
 
+# These were written after the methods were fixed.
+UNSEEN = {
+    "mean-below-max": lambda c: (
+        lambda p, v: dot(p, v),
+        lambda v: c * max(v),
+        {"p": ROW, "v": UNITS},
+    ),
+    "collision": lambda c: (lambda p: 1 / len(p), lambda p: c * dot(p, p), {"p": ROW}),
+    "l2-l1": lambda c: (lambda v: dot(v, v), lambda v: c * sum(map(abs, v)) ** 2, {"v": VALUES}),
+    "l1-l2": lambda c: (
+        lambda v: np.linalg.norm(v, 1),
+        lambda v, n: c * sqrt(n) * np.linalg.norm(v),
+        {"v": VALUES},
+    ),
+    "triangle": lambda c: (
+        lambda u, v: np.abs(np.add(u, v)).sum(),
+        lambda u, v: c * (np.abs(u).sum() + np.abs(v).sum()),
+        {"u": VALUES, "v": VALUES},
+    ),
+    "bhattacharyya": lambda c: (lambda p, q: sum(sqrt(a * b) for a, b in zip(p, q)), c, TWO_ROWS),
+    "markov": lambda c: (
+        lambda p, v, t: t * sum(a for a, x in zip(p, v) if x >= t),
+        lambda p, v: c * dot(p, v),
+        {"p": ROW, "v": POSITIVES, "t": HALF_LINE},
+    ),
+    "kl-chi2": lambda c: (
+        lambda p, q: kl(p, q) + 1,
+        lambda p, q: c * sum(a * a / b for a, b in zip(p, q)),
+        TWO_ROWS,
+        lambda q: min(q) > 0,
+    ),
+    "logsumexp": lambda c: (
+        lambda v: log(sum(exp(x) for x in v)),
+        lambda v, n: max(v) + c * log(n),
+        {"v": VALUES},
+    ),
+    "variance-of-sum": lambda c: (
+        lambda p, u, v: variance(p, [a + b for a, b in zip(u, v)]),
+        lambda p, u, v: c * 2 * (variance(p, u) + variance(p, v)),
+        {"p": ROW, "u": VALUES, "v": VALUES},
+    ),
+    "mad-sd": lambda c: (
+        lambda p, v: sum(a * abs(x - dot(p, v)) for a, x in zip(p, v)),
+        lambda p, v: c * sqrt(variance(p, v)),
+        {"p": ROW, "v": VALUES},
+    ),
+    "gauss": lambda c: (
+        lambda n: summation(lambda k: k, 0, n),
+        lambda n: c * n * (n + 1) / 2,
+        {"n": range(10**9)},
+    ),
+    "inverse-squares": lambda c: (
+        lambda n: summation(lambda k: 1 / k**2, 1, n),
+        lambda n: c * (2 - 1 / n),
+        COUNT,
+    ),
+    "union-weights": lambda c: (
+        lambda n: summation(lambda k: 1 / (k * (k + 1)), 1, n),
+        lambda n: c * n / (n + 1),
+        COUNT,
+    ),
+    "harmonic-tail": lambda c: (
+        lambda n: summation(lambda k: 1 / k, 2, n),
+        lambda n: c * log(n) + 0.5 - log(2),
+        {"n": range(2, 10**9)},
+    ),
+    "roots-from-below": lambda c: (
+        lambda n: 2 * sqrt(n + 1) - 2 * sqrt(2) + 1,
+        lambda n: c * summation(lambda k: k**-0.5, 1, n),
+        COUNT,
+    ),
+}
+
 LEMMAS = {
     **ANY_LENGTH,
+    **UNSEEN,
     "value-difference": lambda c: (
         lambda m, other: abs(values(m)[0, 0] - values(other)[0, 0] - c * one_step_errors(m, other)),
         0,

@@ -7,8 +7,10 @@ from unittest import mock
 
 import numpy as np
 
+from exact_ucrl.claims import Simplex, Vector
 from exact_ucrl.inequalities.lemma import Lemma
 from exact_ucrl.inequalities.proving.clock import Clock, OutOfTime
+from exact_ucrl.inequalities.proving.lengths import GoalWithTotals
 from exact_ucrl.inequalities.proving.paths import CannotTrace
 from exact_ucrl.inequalities.proving.prover import ROUNDS, Prover, proves_every_length
 from exact_ucrl.inequalities.proving.samples import Samples
@@ -65,10 +67,44 @@ def proved(statement: Statement, seconds: float, rounds: int = 5) -> bool:
 
 @mock.patch.object(Samples, "contradict", lambda *_: False)
 def proved_for_every_length(statement: Statement, seconds: float) -> bool:
-    try:
-        return proves_every_length(statement, Clock(seconds))
-    except (CannotTrace, OutOfTime):
-        return False
+    """The second attempt leaves all the time to induction."""
+
+    def attempt() -> bool:
+        try:
+            return proves_every_length(statement, Clock(seconds))
+        except (CannotTrace, OutOfTime):
+            return False
+
+    if attempt():
+        return True
+    with mock.patch.object(GoalWithTotals, "by_entries", lambda *_: False):
+        return attempt()
+
+
+_TERMS = ["x", "x * x", "x * y", "abs(x - y)", "a * x", "a * x * x", "a * a", "np.sqrt(a)", "1"]
+_TERMS += ["a * abs(x - np.dot(p, u))", "(x if x > 0.5 else 0)", "a * np.exp(x)", "x / len(u)"]
+_TOTALS = ["{0}", "{0}", "-{0}", "{0} ** 2", "-{0} ** 2", "abs({0})", "{0} * {1}", "{0} / len(u)"]
+_TOTALS += ["np.sqrt(abs({0}))", "-np.log(1 + abs({0}))", "max({0}, {1})"]
+
+
+def trial_of_lengths(number: int, seconds: float = 0.2) -> tuple[str, bool, bool]:
+    """As `trial`, with a bound that is just below what some vectors of up to 9 entries reach."""
+    random, generator = Random(number), np.random.default_rng(number)
+
+    def total() -> str:
+        reduction = random.choice(["sum", "sum", "sum", "max", "min"])
+        return f"{reduction}({random.choice(_TERMS)} for a, x, y in zip(p, u, v))"
+
+    text = " + ".join(random.choice(_TOTALS).format(total(), total()) for _ in range(2))
+    side = eval(f"lambda p, u, v: {text}", {"np": np})
+    lengths = generator.integers(1, 10, 200)
+    points = ((generator.dirichlet([0.3] * n), *generator.beta(0.3, 0.3, (2, n))) for n in lengths)
+    most = real(round(max(side(*point) for point in points) * 10**6)) / 10**6
+    ranges = {"p": Simplex("n"), "u": Vector("n", 0, 1), "v": Vector("n", 0, 1)}
+    false, likely = (
+        proved_for_every_length(Lemma(side, most + step, ranges), seconds) for step in (-0.001, 0.5)
+    )
+    return f"{text} ≤ {most} − 0.001", false, likely
 
 
 @np.errstate(all="ignore")
