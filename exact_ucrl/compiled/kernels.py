@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from exact_ucrl.compiled.arrays import FloatArray, Indices, IntArray
 from exact_ucrl.compiled.jit import generic, inline, jit, method
-from exact_ucrl.compiled.simd import LANES, load, multiply_add, spread, store
+from exact_ucrl.compiled.simd import LANES, load, multiply, multiply_add, spread, store
 
 THREADED_FROM = 2**20  # entries in a backup; below this, waking a thread costs more than it saves
 
@@ -139,7 +139,17 @@ class DenseExpectation(NamedTuple):
             for state in range(states):
                 weights = load(self.blocks, row * states + state * LANES)
                 total = multiply_add(weights, spread(values[state]), total)
-            store(out, row, multiply_add(total, load(self.scale, row), spread(0.0)))
+            store(out, row, multiply(total, load(self.scale, row)))
+
+    @method
+    def list_row(self, row: int, values: FloatArray, weights: FloatArray, found: FloatArray) -> Any:
+        """Write a row's weights that are above 0, and their states' values. Return their number."""
+        block, lane, listed = np.uintp(row // LANES), np.uintp(row % LANES), np.uintp(0)
+        for state in range(len(values)):
+            weight = self.blocks[block, state, lane]
+            weights[listed], found[listed] = weight, values[state]
+            listed += np.uintp(weight > 0)
+        return np.intp(listed)
 
 
 class SparseExpectation(NamedTuple):
@@ -157,6 +167,14 @@ class SparseExpectation(NamedTuple):
             for at in entries_of(self.starts, row):
                 total += self.weights[at] * values[self.successors[at]]
             out[row] = total * self.scale[row]
+
+    def list_row(self, row: int, values: FloatArray, weights: FloatArray, found: FloatArray) -> Any:
+        listed = 0
+        for at in entries_of(self.starts, row):
+            if self.weights[at] > 0:
+                weights[listed], found[listed] = self.weights[at], values[self.successors[at]]
+                listed += 1
+        return listed
 
 
 @jit

@@ -99,12 +99,17 @@ def minimum(_: Any, a: Any, b: Any) -> Any:
     return _lanes(_lanes, _lanes), emit
 
 
-@_instruction(np.divide)
-def divide(_: Any, a: Any, b: Any) -> Any:
+def _arithmetic(plain: Callable[..., Any], operation: str) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.fdiv(*args)
+        return getattr(builder, operation)(*args)
 
-    return _lanes(_lanes, _lanes), emit
+    return _instruction(plain)(lambda _, a, b: (_lanes(_lanes, _lanes), emit))
+
+
+add = _arithmetic(np.add, "fadd")
+subtract = _arithmetic(np.subtract, "fsub")
+multiply = _arithmetic(np.multiply, "fmul")
+divide = _arithmetic(np.divide, "fdiv")
 
 
 @_instruction(lambda a, b, c: a * b + c)
@@ -116,6 +121,16 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
         return builder.fadd(product, args[2], flags=["contract"])
 
     return _lanes(_lanes, _lanes, _lanes), emit
+
+
+@inline
+def all_spent(left: Any, out: FloatArray, first: int, last: int) -> bool:
+    """Whether no row of a block, short of `last`, has anything left. It overwrites their `out`."""
+    store(out, first, left)
+    spent = True
+    for row in range(first, min(first + LANES, last)):
+        spent &= out[row] <= 0
+    return spent
 
 
 @inline

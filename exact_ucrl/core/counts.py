@@ -1,10 +1,10 @@
 """Counts N(s, a, s') that grow in place, in the layouts of `rows`, which the kernels read.
 
 As in a set made from counts, a row that has no visit yet holds one self-loop. Counts that are kept
-by step have the row (h·S + s)·A + a.
+by step have the row (h·S + s)·A + a. Dense and sparse counts have the same methods.
 """
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,107 +20,60 @@ ROUNDING = 1e-12  # by which a distribution may miss a growing set, and still co
 _NEAR, _FREED = 1024, 32  # entries
 
 
-class Counts(Protocol):
+class DenseCounts(NamedTuple):
+    blocks: FloatArray
     scale: FloatArray  # one over each row's sum; whoever adds to a row keeps it so
 
     @method
     def forget(self, row: int, state: int) -> None:
         """Remove the self-loop of a row that is about to get its first visit."""
+        self.blocks[row // LANES, state, row % LANES] = 0
 
     @method
     def add(self, row: int, successor: int) -> None:
         """Count one transition."""
+        self.blocks[np.uintp(row // LANES), np.uintp(successor), np.uintp(row % LANES)] += 1
 
     @method
     def copy_row(self, row: int, factor: float, out: FloatArray) -> None:
         """Write a row's counts, times `factor`, for every state."""
+        for state in range(len(out)):
+            out[state] = factor * self.blocks[np.uintp(row // LANES), state, np.uintp(row % LANES)]
 
     @method
     def mean(self, row: int, values: FloatArray) -> Any:
         """The mean of the values under a row's estimate."""
-
-    @method
-    def variance(self, row: int, values: FloatArray) -> Any:
-        """Their variance. It is summed around the mean, so it is never negative."""
-
-    @method
-    def write_row(self, row: int, weights: FloatArray) -> None:
-        """Replace a row and its scale, as for a model that was drawn. For `DenseCounts` alone."""
-
-    @method
-    def expectation(self) -> Any:
-        """The kernel of P̂·v."""
-
-    @method
-    def kernel_of(self, growing: Any) -> Any:
-        """The kernel of the optimistic step over a `GrowingSet` around these counts."""
-
-
-class GrowingSet(Protocol):
-    """A confidence set that follows growing counts row by row, in compiled code.
-
-    A learned row starts as the whole simplex, and any other as a self-loop.
-    """
-
-    @method
-    def update_row(self, counts: Counts, row: int, visits: float) -> None:
-        """Give a row the set that `from_counts` would give it."""
-
-    @method
-    def resize_row(self, counts: Counts, row: int, width: float) -> None:
-        """Give a row this radius or half-width around its estimate. Infinity is the simplex."""
-
-    @method
-    def row_holds(self, counts: Counts, row: int, p: FloatArray) -> Any:
-        """Whether a distribution lies in a row's set, up to rounding."""
-
-    @method
-    def dense_kernel(self, counts: Any) -> Any:
-        """The kernel over `DenseCounts`."""
-
-    @method
-    def sparse_kernel(self, counts: Any) -> Any:
-        """The kernel over `SparseCounts`."""
-
-
-class DenseCounts(NamedTuple):
-    blocks: FloatArray
-    scale: FloatArray
-
-    def forget(self, row: int, state: int) -> None:
-        self.blocks[row // LANES, state, row % LANES] = 0
-
-    def add(self, row: int, successor: int) -> None:
-        self.blocks[np.uintp(row // LANES), np.uintp(successor), np.uintp(row % LANES)] += 1
-
-    def copy_row(self, row: int, factor: float, out: FloatArray) -> None:
-        for state in range(len(out)):
-            out[state] = factor * self.blocks[np.uintp(row // LANES), state, np.uintp(row % LANES)]
-
-    def mean(self, row: int, values: FloatArray) -> Any:
         block, lane, total = np.uintp(row // LANES), np.uintp(row % LANES), 0.0
         for state in range(len(values)):
             total += self.blocks[block, state, lane] * values[state]
         return total * self.scale[np.uintp(row)]
 
+    @method
     def variance(self, row: int, values: FloatArray) -> Any:
+        """Their variance. It is summed around the mean, so it is never negative."""
         block, lane, total = np.uintp(row // LANES), np.uintp(row % LANES), 0.0
         mean = self.mean(row, values)
         for state in range(len(values)):
             total += self.blocks[block, state, lane] * (values[state] - mean) ** 2
         return total * self.scale[np.uintp(row)]
 
+    @method
     def write_row(self, row: int, weights: FloatArray) -> None:
+        """Replace a row and its scale, as for a model that was drawn. For dense counts alone."""
         total = 0.0
         for state, weight in enumerate(weights):
             self.blocks[np.uintp(row // LANES), state, np.uintp(row % LANES)] = weight
             total += weight
         self.scale[row] = 1 / total
 
+    @method
     def expectation(self) -> Any:
+        """The kernel of P̂·v."""
         return DenseExpectation(self.blocks, self.scale)
 
+    @method
     def kernel_of(self, growing: Any) -> Any:
+        """The kernel of the optimistic step over one of `sets.growing` around these counts."""
         return growing.dense_kernel(self)
 
     @property

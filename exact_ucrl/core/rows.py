@@ -17,9 +17,12 @@ from numpy.typing import NDArray
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.compiled.jit import jit
 from exact_ucrl.compiled.kernels import DenseExpectation, SparseExpectation, padded
-from exact_ucrl.compiled.simd import LANES, load, minimum, multiply_add, spread, store
+from exact_ucrl.compiled.simd import LANES, add, load, minimum, spread, store
 from exact_ucrl.core import validation
+from exact_ucrl.core.csr import entry_rows, listing
 from exact_ucrl.core.errors import InputError
+
+Entries = tuple[IntArray, IntArray, NDArray[Any]]
 
 
 def is_sparse(data: Any) -> bool:
@@ -69,10 +72,18 @@ def as_matrix(table: Table) -> Any:
     return table if is_sparse(table) else table.reshape(-1, table.shape[-1])
 
 
+def as_dense(table: Table) -> NDArray[Any]:
+    """A table in any form as an array (rows, states)."""
+    matrix = as_matrix(as_table(table, "table"))
+    if not is_sparse(matrix):
+        return matrix
+    validation.require_memory(8 * math.prod(matrix.shape), f"{matrix.shape[0]:,} rows made dense")
+    return matrix.toarray()
+
+
 def dense_row(table: Table, row: int) -> FloatArray:
     """One flat row of a table in any form, as floats."""
-    found = as_matrix(as_table(table, "table"))[[row]]
-    return (found.toarray() if is_sparse(found) else found)[0].astype(np.float64)
+    return as_dense(as_matrix(as_table(table, "table"))[[row]])[0].astype(np.float64)
 
 
 def is_staged(table: Table) -> bool:
@@ -146,55 +157,52 @@ class Rows(ABC):
     states: int
     entries: int  # stored numbers: the work of one backup
     sparse: bool
-    _fractions: tuple[BoolArray, NDArray[np.object_]] | None = None  # which are not 0, and all
-
-    def stage(self, step: int) -> "Rows":
-        """The store of one step of a staged model."""
-        size = self.count // self.shape[0]
-        part = self.select(np.arange(step * size, (step + 1) * size))
-        if not self.sparse:
-            part.shape = self.shape[1:]
-        if self._fractions is not None:
-            rows = slice(step * size, (step + 1) * size)
-            part._fractions = self._fractions[0][rows], self._fractions[1][rows]
-        return part
-
-    def laid_out(self) -> Any:
-        """These rows as DenseRows or SparseRows, whose arrays a kernel can read."""
-        return self
-
-    def table(self) -> Any:
-        """The probabilities, in the form in which the rows were given. An array is read-only."""
-        table = self.as_given(self.probabilities())
-        return table if self.sparse else validation.frozen(table)
 
     @abstractmethod
     def expectation(self) -> Any:
-        """The kernel of P·v."""
+        """The kernel of P·v. Its fields are the stored arrays, which other kernels read too."""
 
     @abstractmethod
-    def probabilities(self) -> Any:
-        """A fresh copy of all rows, as (count, states): an array, or a CSR array if sparse."""
+    def weights(self, rows: IntArray | None = None, divided: bool = False) -> Any:
+        """A fresh copy of some rows or of all, in floats: an array, or a CSR array if sparse.
 
-    @abstractmethod
-    def take(self, rows: IntArray) -> FloatArray:
-        """Some rows, as a dense array of probabilities."""
-
-    @abstractmethod
-    def select(self, rows: IntArray) -> "Rows":
-        """A store of some rows alone, with the same weights."""
+        If `divided`, each row is divided by its sum.
+        """
 
     @abstractmethod
     def given(self, row: int) -> dict[int, Any]:
         """The weights of a row's successors as they were given: floats, or else Fractions."""
 
     @abstractmethod
-    def given_entries(self) -> tuple[IntArray, IntArray, NDArray[Any]]:
+    def given_entries(self) -> Entries:
         """The rows, successors and weights of all that `given` holds, in order."""
+
+    def probabilities(self) -> Any:
+        """A fresh copy of all rows, as (count, states): an array, or a CSR array if sparse."""
+        return self.weights(divided=True)
+
+    def take(self, rows: IntArray) -> FloatArray:
+        """Some rows, as a dense array of probabilities."""
+        found = self.weights(rows, divided=True)
+        return as_dense(found) if self.sparse else found
 
     def dense(self) -> FloatArray:
         """All rows, as a dense array of probabilities."""
-        return self.take(np.arange(self.count))
+        return as_dense(self.probabilities())
+
+    def table(self) -> Any:
+        """The probabilities, in the form in which the rows were given. An array is read-only."""
+        table = self.as_given(self.probabilities())
+        return table if self.sparse else validation.frozen(table)
+
+    def select(self, rows: IntArray) -> "Rows":
+        """A store of some rows alone, with the same weights."""
+        return store_rows(self.weights(rows), "rows", counts=True)
+
+    def stage(self, step: int) -> "Rows":
+        """The store of one step of a staged model."""
+        size = self.count // self.shape[0]
+        return self.select(np.arange(step * size, (step + 1) * size))
 
     def exact(self, row: int) -> dict[int, int]:
         """Whole-number weights of a row's successors. Divided by their sum, they are the row."""
@@ -206,49 +214,15 @@ class Rows(ABC):
         """A (count, states) matrix in the shape in which the rows were given."""
         return as_given(matrix, self.shape)
 
-
-class _StoredRows(Rows):
-    scale: FloatArray  # padded to whole blocks
-
-    @abstractmethod
-    def _nonzero(self, row: int) -> tuple[NDArray[Any], FloatArray]:
-        """A row's successors and their weights."""
-
-    def given(self, row: int) -> dict[int, Any]:
-        if self._fractions is None:
-            successors, weights = self._nonzero(row)
-        else:
-            stored, fractions = self._fractions
-            successors = np.flatnonzero(stored[row])
-            weights = fractions[row, successors]
-        return dict(zip(successors.tolist(), weights.tolist(), strict=True))
-
-    def given_entries(self) -> tuple[IntArray, IntArray, NDArray[Any]]:
-        if self.sparse:
-            stored = self.laid_out().matrix.tocoo()
-            return stored.row.astype(np.int64), stored.col.astype(np.int64), stored.data
-        if self._fractions is None:
-            table = self.laid_out().blocks.transpose(0, 2, 1).reshape(-1, self.states)[: self.count]
-            stored = table != 0
-        else:
-            stored, table = self._fractions
-        places = np.flatnonzero(stored)
-        return places // self.states, places % self.states, table.take(places)
-
-    def _refuse(self, name: str, tolerance: float) -> None:
+    def _refuse(self, name: str, totals: FloatArray, negative: BoolArray, tolerance: float) -> None:
         """Name the first entry, or else the first row, that is not part of a distribution."""
-        totals = 1 / self.scale[: self.count]
-        for row in np.flatnonzero(~(np.abs(totals - 1) <= tolerance) | self._negative())[:1]:
-            for state, weight in zip(*self._nonzero(row), strict=True):
+        for row in np.flatnonzero(~(np.abs(totals - 1) <= tolerance) | negative)[:1]:
+            for state, weight in self.given(row).items():
                 if not 0 <= weight < math.inf:
                     at = validation.row_entry(name, self.shape, row, state)
                     raise InputError(f"{at} is {weight}, not a probability")
             place = validation.row_entry(name, self.shape, row)
             raise InputError(f"{place} sums to {totals[row]:.14g}, not 1")
-
-    @abstractmethod
-    def _negative(self) -> BoolArray:
-        """Which rows hold a negative weight."""
 
 
 _NO_LOOPS = np.zeros(0, dtype=bool)
@@ -290,7 +264,7 @@ def _pack(
         total = least = spread(0.0)
         for state in range(states):
             weights = load(blocks, first * states + state * LANES)
-            total = multiply_add(weights, spread(1.0), total)
+            total = add(total, weights)
             least = minimum(weights, least)
         store(scale, first, least)
         for row in range(first, first + lanes):
@@ -326,10 +300,11 @@ def empty_blocks(rows: int, states: int) -> FloatArray:
     return room[first : first + size].reshape(shape)
 
 
-class DenseRows(_StoredRows):
+class DenseRows(Rows):
     """Rows in blocks of LANES, each block state by state, so that one load serves LANES rows."""
 
     sparse = False
+    _fractions: NDArray[np.object_] | None = None  # the rows as given, if that was in Fractions
 
     def __init__(self, table: NDArray[Any], name: str, loops: BoolArray, tolerance: float) -> None:
         self.shape, self.states = table.shape[:-1], table.shape[-1]
@@ -340,44 +315,48 @@ class DenseRows(_StoredRows):
         matrix = np.ascontiguousarray(table, dtype=np.float64).reshape(-1, self.states)
         matrix.flags.writeable = False  # on this view; numba would compile once for each setting
         if not _pack(matrix, loops, _actions(table), tolerance, self.blocks, self.scale):
-            with np.errstate(divide="ignore"):
-                self._refuse(name, tolerance - 1e-15)  # 1/scale is the sum up to rounding
+            weights = self.weights()
+            with np.errstate(all="ignore"):
+                totals = weights.cumsum(axis=1)[:, -1]  # in the order in which `_pack` adds
+                self._refuse(name, totals, (weights < 0).any(axis=1), tolerance)
         if table.dtype.kind == "O":
-            given = table.reshape(matrix.shape).copy()
-            for row in np.flatnonzero(loops):
-                given[row] = self.take(np.array([row]))[0]
-            stored = given.astype(bool)
-            given[stored] = validation.rationals(given[stored])
-            self._fractions = stored, given
+            given = self._fractions = table.reshape(matrix.shape).copy()
+            given[np.flatnonzero(loops)] = self.weights(np.flatnonzero(loops))
+            self._stored = given.astype(bool)  # kept, since a Fraction is slow to compare with 0
+            given[self._stored] = validation.rationals(given[self._stored])
 
     def expectation(self) -> DenseExpectation:
         return DenseExpectation(self.blocks, self.scale)
 
-    def probabilities(self) -> FloatArray:
-        return self.dense()
-
-    def take(self, rows: IntArray) -> FloatArray:
-        return self._unpacked(rows, divide=True)
-
-    def select(self, rows: IntArray) -> Rows:
-        return store_rows(self._unpacked(rows, divide=False), "rows", counts=True)
-
-    def _unpacked(self, rows: IntArray, divide: bool) -> FloatArray:
+    def weights(self, rows: IntArray | None = None, divided: bool = False) -> FloatArray:
+        rows = np.arange(self.count) if rows is None else np.array(rows, dtype=np.int64)
         if len(rows) > self.count:
             validation.require_memory(8 * len(rows) * self.states, f"{len(rows):,} dense rows")
         matrix = np.empty((len(rows), self.states))
-        _unpack(self.blocks, np.array(rows, dtype=np.int64), divide, matrix)
+        _unpack(self.blocks, rows, divided, matrix)
         return matrix
 
-    def _nonzero(self, row: int) -> tuple[NDArray[Any], FloatArray]:
-        weights = self.blocks[row // LANES, :, row % LANES]
-        return np.flatnonzero(weights), weights[weights != 0]
+    def given(self, row: int) -> dict[int, Any]:
+        weights = stored = self.blocks[row // LANES, :, row % LANES]
+        if self._fractions is not None:
+            weights, stored = self._fractions[row], self._stored[row]
+        successors = np.flatnonzero(stored)
+        return dict(zip(successors.tolist(), weights[successors].tolist(), strict=True))
 
-    def _negative(self) -> BoolArray:
-        return (self.blocks < 0).any(axis=1).ravel()[: self.count]
+    def given_entries(self) -> Entries:
+        table = self.weights() if self._fractions is None else self._fractions
+        places = np.flatnonzero(table != 0 if self._fractions is None else self._stored)
+        return places // self.states, places % self.states, table.take(places)
+
+    def stage(self, step: int) -> Rows:
+        part: Any = super().stage(step)
+        part.shape, rows = self.shape[1:], slice(step * part.count, (step + 1) * part.count)
+        if self._fractions is not None:
+            part._fractions, part._stored = self._fractions[rows], self._stored[rows]
+        return part
 
 
-class SparseRows(_StoredRows):
+class SparseRows(Rows):
     """Compressed sparse rows, with sorted successors and no stored zeros."""
 
     sparse = True
@@ -397,39 +376,31 @@ class SparseRows(_StoredRows):
             matrix = matrix + sparse.csr_array((np.ones(len(rows)), places), shape=table.shape)
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
-        self.matrix, self.entries = matrix, matrix.nnz
-        self.starts = matrix.indptr.astype(np.int64)
-        self.successors = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
-        self.weights = matrix.data
-        self._totals = matrix @ np.ones(self.states)
-        self.scale = np.zeros(padded(self.count))
+        self._matrix, self.entries = matrix, matrix.nnz
+        totals, scale = matrix @ np.ones(self.states), np.zeros(padded(self.count))
+        negative = np.zeros(self.count, dtype=bool)
+        negative[np.searchsorted(matrix.indptr, np.flatnonzero(matrix.data < 0), "right") - 1] = 1
+        self._refuse(name, totals, negative, tolerance)
         with np.errstate(divide="ignore", over="ignore"):
-            self.scale[: self.count] = 1 / self._totals
-            self._refuse(name, tolerance)
+            scale[: self.count] = 1 / totals
+        self._expectation = SparseExpectation(*listing(matrix), matrix.data, scale)
 
     def expectation(self) -> SparseExpectation:
-        return SparseExpectation(self.starts, self.successors, self.weights, self.scale)
+        return self._expectation
 
-    def probabilities(self) -> Any:
-        matrix = self.matrix.copy()
-        matrix.data /= np.repeat(self._totals, np.diff(self.starts))
+    def weights(self, rows: IntArray | None = None, divided: bool = False) -> Any:
+        matrix = self._matrix.copy() if rows is None else self._matrix[rows]
+        if divided:
+            matrix.data /= np.repeat(matrix @ np.ones(self.states), np.diff(matrix.indptr))
         return matrix
 
-    def take(self, rows: IntArray) -> FloatArray:
-        validation.require_memory(8 * len(rows) * self.states, f"{len(rows):,} rows made dense")
-        return self.matrix[rows].toarray() / self._totals[rows, None]
+    def given(self, row: int) -> dict[int, Any]:
+        span = slice(*self._matrix.indptr[row : row + 2])
+        successors, weights = self._matrix.indices[span], self._matrix.data[span]
+        return dict(zip(successors.tolist(), weights.tolist(), strict=True))
 
-    def select(self, rows: IntArray) -> Rows:
-        return store_rows(self.matrix[rows], "rows", counts=True)
-
-    def _nonzero(self, row: int) -> tuple[NDArray[Any], FloatArray]:
-        span = slice(self.starts[row], self.starts[row + 1])
-        return self.successors[span], self.weights[span]
-
-    def _negative(self) -> BoolArray:
-        negative = np.zeros(self.count, dtype=bool)
-        negative[np.searchsorted(self.starts, np.flatnonzero(self.weights < 0), "right") - 1] = True
-        return negative
+    def given_entries(self) -> Entries:
+        return entry_rows(self._matrix), self._matrix.indices.astype(np.int64), self._matrix.data
 
 
 class RepeatedRows(Rows):
@@ -443,11 +414,6 @@ class RepeatedRows(Rows):
     def stage(self, step: int) -> Rows:
         return self.once
 
-    def laid_out(self) -> Any:
-        rows = self.select(np.arange(self.count))
-        rows.shape = self.shape
-        return rows
-
     def table(self) -> Any:
         table = self.once.table()
         if self.sparse:
@@ -455,22 +421,18 @@ class RepeatedRows(Rows):
         return np.broadcast_to(table, (*self.shape, self.states))
 
     def expectation(self) -> Any:
-        return self.laid_out().expectation()
+        return self.select(np.arange(self.count)).expectation()
 
-    def probabilities(self) -> Any:
-        validation.require_memory(16 * self.entries, "a copy of the model for every step")
-        return self.once.probabilities()[np.arange(self.count) % self.once.count]
-
-    def take(self, rows: IntArray) -> FloatArray:
-        return self.once.take(rows % self.once.count)
-
-    def select(self, rows: IntArray) -> Rows:
-        return self.once.select(rows % self.once.count)
+    def weights(self, rows: IntArray | None = None, divided: bool = False) -> Any:
+        if rows is None:
+            validation.require_memory(16 * self.entries, "a copy of the model for every step")
+            rows = np.arange(self.count)
+        return self.once.weights(rows % self.once.count, divided)
 
     def given(self, row: int) -> dict[int, Any]:
         return self.once.given(row % self.once.count)
 
-    def given_entries(self) -> tuple[IntArray, IntArray, NDArray[Any]]:
+    def given_entries(self) -> Entries:
         rows, successors, weights = self.once.given_entries()
         first_rows, steps = np.arange(0, self.count, self.once.count), self.shape[0]
         every_row = (first_rows[:, None] + rows).ravel()

@@ -160,13 +160,6 @@ class ConfidenceSet(ABC):
         """The set's own subclass of `LPKernel`, if the common one will not do."""
         return None
 
-    @classmethod
-    def _growing(
-        cls, counts: Any, learned: BoolArray, delta: float, scale: float, support: Table = None
-    ) -> Any:
-        """The `GrowingSet` (see `exact_ucrl.core.counts`) with which an agent keeps such sets."""
-        raise InputError(f"{cls.__name__} cannot follow an agent's counts")
-
     @abstractmethod
     def parameters(self, rows: IntArray) -> tuple[FloatArray, ...]:
         """The numbers that `constraints` needs for these rows, with rows on the first axis."""

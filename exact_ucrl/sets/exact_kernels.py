@@ -12,7 +12,7 @@ from exact_ucrl.core import validation
 from exact_ucrl.core.rows import Rows
 from exact_ucrl.sets.base import ConfidenceSet
 from exact_ucrl.sets.exact import exact_values
-from exact_ucrl.sets.exact_rows import ExactRows, Integers, over_row_units
+from exact_ucrl.sets.exact_rows import ExactRows, Integers, whole_rows
 
 _AT_ONCE_FROM = 8  # rows; fewer are solved sooner one by one
 _LONG = 1500  # bits, from which FLINT's gcd beats Python's
@@ -83,7 +83,4 @@ class ExactExpectation(_WholeKernel):
     """P·v."""
 
     def __init__(self, rows: Rows) -> None:
-        row_of, successors, given = rows.given_entries()
-        weights, _ = over_row_units(given, row_of, rows.count)
-        starts = np.searchsorted(row_of, np.arange(rows.count + 1))
-        self.whole = ExactRows(starts, successors, np.add.reduceat(weights, starts[:-1]), weights)
+        self.whole = ExactRows(*whole_rows(rows))

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from exact_ucrl.compiled.arrays import IntArray
+from exact_ucrl.compiled.arrays import CSR, IntArray
 from exact_ucrl.core.errors import SolverError
+from exact_ucrl.core.rows import Rows
 from exact_ucrl.core.validation import rational, require_memory
 
 Integers = NDArray[Any]  # of Python's own integers, or of int64 where that cannot overflow
@@ -38,11 +39,19 @@ def over_row_units(numbers: NDArray[Any], rows: IntArray, count: int) -> tuple[I
     return wholes, 1 << (-least).astype(object)
 
 
+def whole_rows(rows: Rows) -> tuple[IntArray, IntArray, Integers, Integers]:
+    """A store in whole numbers: its rows' starts, their successors, their sums, and the weights."""
+    row_of, successors, given = rows.given_entries()
+    weights, _ = over_row_units(given, row_of, rows.count)
+    starts = np.searchsorted(row_of, np.arange(rows.count + 1))
+    return starts, successors, np.add.reduceat(weights, starts[:-1]), weights
+
+
 class ExactRows:
     """Rows in units of 1/totals[row]. Each lists one or more successors, from starts[row] on.
 
     A row has `base` at its successors, `to_best` at the best state, and shares out what is left
-    within `widths`. The best state is that of all states, or if `listed_only` that of the row's.
+    within `widths`. The best state is that of all states, or of the row's `support`.
     """
 
     def __init__(
@@ -53,11 +62,11 @@ class ExactRows:
         base: Integers | None = None,
         widths: Integers | None = None,
         to_best: Integers | None = None,
-        listed_only: bool = False,
+        support: CSR = None,
     ) -> None:
         self.starts, self.successors, self.totals = starts, successors, totals
         self._rows = np.repeat(np.arange(len(totals)), np.diff(starts))
-        self._base, self._to_best, self._listed_only = base, to_best, listed_only
+        self._base, self._to_best, self._support = base, to_best, support
         self._widths = widths
         if widths is not None:
             slack = totals - (0 if to_best is None else to_best)
@@ -84,7 +93,12 @@ class ExactRows:
         terms[used] = mass[used].astype(object) * values[successors[used]]
         worths = np.add.reduceat(terms, starts)
         if self._to_best is not None:
-            best = np.minimum.reduceat(ranks, starts) if self._listed_only else np.zeros(1, int)
+            best = np.zeros(1, int)
+            if self._support is not None:
+                allowed = self._support[first:last]
+                best = np.minimum.reduceat(
+                    descending.argsort()[allowed.indices], allowed.indptr[:-1]
+                )
             worths += self._to_best[first:last] * values[descending[best]]
         return worths
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from exact_ucrl.compiled.arrays import BoolArray, Table
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.sets import widths
+from exact_ucrl.sets import growing, widths
 from exact_ucrl.sets.base import ConfidenceSet
 from exact_ucrl.sets.box.chernoff import ChernoffSet
 from exact_ucrl.sets.box.interval import IntervalSet
@@ -25,6 +26,7 @@ class Preset:
     title: str
     set_class: Any
     family: str  # what a kernel, an audit or a certificate depends on: see `family_of`
+    new_growing: Callable[..., Any]
     informs: Callable[[Any, int, int, float], Any]
     needs_support: bool = False
     dense_only: bool = False  # an agent keeps S numbers for each row, whatever its counts
@@ -50,20 +52,28 @@ class Preset:
     def growing(
         self, counts: Any, learned: BoolArray, delta: float, scale: float, support: Table = None
     ) -> Any:
-        """The same set as a `GrowingSet`, around counts that have no visit yet."""
-        arguments = counts, learned, float(delta), float(scale)
-        return self.set_class._growing(*arguments, **self._support(support))
+        """The same set as one of `sets.growing`, around counts that have no visit yet."""
+        rule = counts.states, len(learned) // counts.states, float(delta), float(scale)
+        return self.new_growing(counts, learned, rule, **self._support(support))
 
 
 PRESETS = {
     preset.name: preset
     for preset in (
-        Preset("l1", "L1 balls", L1Set, "l1", lambda *sizes: widths.l1_radius(*sizes) < 2),
+        Preset(
+            "l1",
+            "L1 balls",
+            L1Set,
+            "l1",
+            growing.l1_balls,
+            lambda *sizes: widths.l1_radius(*sizes) < 2,
+        ),
         Preset(
             "bernstein",
             "UCRL2B's Bernstein intervals",
             IntervalSet,
             "interval",
+            growing.boxes,
             lambda *sizes: widths.bernstein_width(0.0, *sizes) < 1,
             dense_only=True,
         ),
@@ -72,17 +82,26 @@ PRESETS = {
             "Chernoff intervals",
             ChernoffSet,
             "interval",
+            partial(growing.boxes, chernoff=True),
             lambda u, s, a, delta: widths.chernoff_divergence(u, s * s * a, delta) < 2,
             dense_only=True,
         ),
         # No finite KL ball is the whole simplex, so this asks that Pinsker's L1 radius be below 2.
-        Preset("kl", "KL balls", KLSet, "kl", lambda *sizes: widths.kl_radius(*sizes) < 2),
+        Preset(
+            "kl",
+            "KL balls",
+            KLSet,
+            "kl",
+            growing.kl_balls,
+            lambda *sizes: widths.kl_radius(*sizes) < 2,
+        ),
         # A pair is restricted before any visit; this is when a ball on two next states shrinks.
         Preset(
             "support",
             "L1 balls on the given support",
             L1Set,
             "support",
+            growing.supported_balls,
             lambda u, s, a, delta: widths.l1_radius(u, 2, s * a / 2, delta) < 2,
             needs_support=True,
             dense_only=True,

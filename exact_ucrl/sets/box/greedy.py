@@ -12,36 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from exact_ucrl.compiled import simd
 from exact_ucrl.compiled.arrays import FloatArray, Indices, IntArray
 from exact_ucrl.compiled.jit import inline, jit
 from exact_ucrl.compiled.kernels import sort_descending
-from exact_ucrl.compiled.simd import (
-    LANES,
-    divide,
-    fetch_lanes,
-    fetch_soon,
-    load,
-    minimum,
-    multiply_add,
-    spread,
-    store,
-)
+from exact_ucrl.compiled.simd import LANES, add, load, minimum, multiply_add, spread, subtract
 
 _STRIDE = 64  # states between two looks at whether a block has any slack left
-
-
-@inline
-def _subtract(a: Any, b: Any) -> Any:
-    return multiply_add(b, spread(-1.0), a)
-
-
-@inline
-def _all_zero(lanes: Any, scratch: FloatArray, first: int, last: int) -> bool:
-    store(scratch, first, lanes)
-    zero = True
-    for row in range(first, last):
-        zero &= scratch[row] == 0
-    return zero
 
 
 @inline
@@ -49,7 +26,7 @@ def _add_lower(kernel: Any, values: FloatArray, block: int, state: int, sums: An
     """Add one state to a block's (Σ lower, Σ lower·v)."""
     lower = load(kernel.lower, block + state * LANES)
     worth = spread(values[np.uintp(state)])
-    return multiply_add(lower, spread(1.0), sums[0]), multiply_add(lower, worth, sums[1])
+    return add(sums[0], lower), multiply_add(lower, worth, sums[1])
 
 
 class DenseInterval(NamedTuple):
@@ -73,29 +50,30 @@ class DenseInterval(NamedTuple):
             block, deep = row * states, poured == states
             next_block = block + states * LANES if row + LANES < last else block
             (mass, total), ahead = ahead, none
-            slack = _subtract(one, minimum(mass, one))
+            slack = subtract(one, minimum(mass, one))
             width, value, poured = spread(0.0), values[self.order[0]], 0
             while poured < states:
                 until = min(poured + _STRIDE, states)
                 for rank in range(poured, until):
                     ahead = _add_lower(self, values, next_block, rank, ahead)
                     state = self.order[np.uintp(rank)]
-                    fetch_lanes(self.upper, next_block + (rank if deep else np.intp(state)) * LANES)
-                    fetch_soon(self.upper, block, self.order, rank)
+                    fetched = rank if deep else np.intp(state)
+                    simd.fetch_lanes(self.upper, next_block + fetched * LANES)
+                    simd.fetch_soon(self.upper, block, self.order, rank)
                     drop, value = value - values[state], values[state]
                     total = multiply_add(minimum(width, slack), spread(drop), total)
                     at = block + state * LANES
-                    room = _subtract(load(self.upper, at), load(self.lower, at))
-                    width = multiply_add(room, one, width)
+                    room = subtract(load(self.upper, at), load(self.lower, at))
+                    width = add(width, room)
                 poured = until
-                left = _subtract(slack, minimum(width, slack))
-                if poured < states and _all_zero(left, out, row, min(row + LANES, last)):
+                left = subtract(slack, minimum(width, slack))
+                if poured < states and simd.all_spent(left, out, row, last):
                     break
             for state in range(poured, states):
                 ahead = _add_lower(self, values, next_block, state, ahead)
             width = minimum(width, slack)
-            total, mass = multiply_add(width, spread(value), total), multiply_add(width, one, mass)
-            store(out, row, minimum(divide(total, mass), spread(values[self.order[0]])))
+            total, mass = multiply_add(width, spread(value), total), add(mass, width)
+            simd.store(out, row, minimum(simd.divide(total, mass), spread(values[self.order[0]])))
 
 
 @inline

@@ -12,11 +12,11 @@ from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, IntArray, Tab
 from exact_ucrl.core import validation
 from exact_ucrl.core.csr import entry_rows, with_entries
 from exact_ucrl.core.errors import InputError, SolverError
-from exact_ucrl.core.rows import RepeatedRows, Rows, as_table, store_rows
+from exact_ucrl.core.rows import RepeatedRows, Rows, as_dense, as_table, store_rows
 from exact_ucrl.sets.ball import observe
 from exact_ucrl.sets.base import ConfidenceSet
-from exact_ucrl.sets.box.bounds import DenseBounds, SparseBounds
-from exact_ucrl.sets.box.growing import growing_box
+from exact_ucrl.sets.box import greedy
+from exact_ucrl.sets.box.sparse import SparseBounds
 from exact_ucrl.sets.exact import ExactAnswer, ExactValues
 from exact_ucrl.sets.exact_rows import ExactRows, over_row_units
 from exact_ucrl.sets.widths import bernstein_bounds
@@ -46,7 +46,6 @@ class IntervalSet(ConfidenceSet):
     """
 
     _bounds_from_counts = staticmethod(bernstein_bounds)  # a subclass may draw other bounds
-    _once: DenseBounds | SparseBounds | None = None
 
     def __init__(
         self,
@@ -89,12 +88,6 @@ class IntervalSet(ConfidenceSet):
         self._adopt(lower, upper, unlisted, marked=True)
         return self
 
-    @classmethod
-    def _growing(
-        cls, counts: Any, learned: BoolArray, delta: float, scale: float, support: Table = None
-    ) -> Any:
-        return growing_box(cls._bounds_from_counts, counts, learned, delta, scale)
-
     def _adopt(self, lower: Table, upper: Table, unlisted: FloatArray, marked: bool) -> None:
         loops = ~self._learned if marked else None
         low = store_rows(lower, "lower", loops, counts=True)
@@ -103,37 +96,31 @@ class IntervalSet(ConfidenceSet):
         self.sparse, self.entries = high.sparse, 2 * high.entries
         self._ends, self.unlisted = (low, high), validation.frozen(unlisted)
         self._repeated = all(isinstance(end, RepeatedRows) for end in self._ends)
-        if self._repeated:  # every step shares the bounds of the first
-            self._once = self._bounds_of(low.stage(0), high.stage(0))
-        checked = self.stage(0) if self._repeated else self
-        for name, total, sign, table in (
-            ("lower", checked._bounds.least, 1, lower),
-            ("upper", checked._bounds.most, -1, upper),
-        ):
+        if self._repeated:
+            low, high = low.stage(0), high.stage(0)
+        _require_order(low, high)
+        least, most = _sums(low, high, unlisted[: low.count])
+        for name, total, sign, table in ("lower", least, 1, lower), ("upper", most, -1, upper):
             empty = sign * (total - 1) > validation.sum_tolerance(table.dtype, self.states)
             for row in np.flatnonzero(empty)[:1]:
-                place = validation.row_entry(name, checked.shape, row)
+                place = validation.row_entry(name, low.shape, row)
                 raise InputError(f"{place} sums to {total[row]:.14g}, so no distribution fits")
-
-    def _bounds_of(self, low: Rows, high: Rows) -> DenseBounds | SparseBounds:
-        if self.sparse:
-            return SparseBounds(low.laid_out(), high.laid_out(), self.unlisted[: low.count])
-        return DenseBounds(low.laid_out(), high.laid_out())
-
-    @cached_property
-    def _bounds(self) -> DenseBounds | SparseBounds:
-        return self._bounds_of(*self._ends)
 
     def keep_step(self, step: int, rows: slice) -> None:
         low, high = self._ends
         self._ends, self.unlisted = (low.stage(step), high.stage(step)), self.unlisted[rows]
         self.entries = 2 * self._ends[1].entries
-        if self._once is not None:
-            self._bounds = self._once
+
+    @cached_property
+    def _listed(self) -> SparseBounds:
+        from scipy import sparse
+
+        lower, upper = (sparse.csr_array(end.weights()) for end in self._ends)
+        return SparseBounds(lower, upper, self.unlisted)
 
     @cached_property
     def _tables(self) -> list[Any]:
-        tables = map(self._ends[0].as_given, self._bounds.tables())
+        tables = (end.as_given(end.weights()) for end in self._ends)
         return [table if self.sparse else validation.frozen(table) for table in tables]
 
     @property
@@ -161,14 +148,22 @@ class IntervalSet(ConfidenceSet):
         return bounds
 
     def holds(self, model: CSR, tolerance: float) -> BoolArray:
-        mass = np.clip(1, self._bounds.least, self._bounds.most)
-        return self._bounds.outside(model) <= tolerance + np.abs(mass - 1)
+        mass = np.clip(1, *_sums(*self._ends, self.unlisted))
+        return self._listed.outside(model) <= tolerance + np.abs(mass - 1)
 
     def kernel(self) -> Any:
-        return self._bounds.kernel()
+        if self.sparse:
+            return self._listed.kernel()
+        lower, upper = (end.expectation() for end in self._ends)
+        order = np.arange(self.states, dtype=np.uint32)
+        return greedy.DenseInterval(lower.blocks, upper.blocks, order)
 
     def maximisers(self, values: FloatArray) -> Table:
-        return self._bounds.maximisers(values)
+        if self.sparse:
+            return self._listed.maximisers(values)
+        rows, upper = (end.weights() for end in self._ends)
+        greedy.pour_dense(rows, upper, np.argsort(-values, kind="stable"))
+        return rows
 
     def solve_exactly(self, row: int, values: ExactValues) -> ExactAnswer:
         return solve_interval(self.exact_bounds(row), values)
@@ -193,7 +188,8 @@ class IntervalSet(ConfidenceSet):
         return ExactRows(starts, successors, totals, lower, upper - lower)
 
     def parameters(self, rows: IntArray) -> tuple[FloatArray, ...]:
-        lower, upper = self._bounds.take(rows)
+        lower, upper = (as_dense(end.weights(rows)) for end in self._ends)
+        upper = np.where(upper > 0, upper, self.unlisted[rows, None])
         mass = np.clip(1, lower.sum(axis=1, keepdims=True), upper.sum(axis=1, keepdims=True))
         return lower / mass, upper / mass
 
@@ -221,6 +217,29 @@ class IntervalSet(ConfidenceSet):
 
 def _form(table: Table) -> str:
     return f"{'dense' if isinstance(table, np.ndarray) else 'sparse'} with shape {table.shape}"
+
+
+def _require_order(low: Rows, high: Rows) -> None:
+    """Refuse the first entry at which not lower ≤ upper ≤ 1."""
+    lower, upper = (
+        end.weights() if end.sparse else end.expectation().blocks for end in (low, high)
+    )
+    if upper.max() <= 1 and not (lower > upper).max():
+        return
+    lower, upper = low.weights(), high.weights()
+    at = next(zip(*((lower > upper) + (upper > 1)).nonzero(), strict=True))
+    if upper[at] > 1:
+        place = validation.row_entry("upper", low.shape, *at)
+        raise InputError(f"{place} is {upper[at]}, not a probability")
+    place = validation.row_entry("lower", low.shape, *at)
+    raise InputError(f"{place} is {lower[at]}, above its upper bound {upper[at]}")
+
+
+def _sums(low: Rows, high: Rows, unlisted: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Σ lower and Σ upper of each row."""
+    lower, upper = low.expectation(), high.expectation()
+    least, most = 1 / lower.scale[: low.count], 1 / upper.scale[: low.count]
+    return least, most + unlisted * (high.states - np.diff(upper.starts)) if high.sparse else most
 
 
 def solve_interval(

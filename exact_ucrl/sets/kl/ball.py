@@ -17,7 +17,6 @@ from exact_ucrl.sets.ball import Ball
 from exact_ucrl.sets.base import UnknownMethod
 from exact_ucrl.sets.exact import ExactAnswer, ExactValues
 from exact_ucrl.sets.kl import dual as kl_dual
-from exact_ucrl.sets.kl.growing import GrowingKL
 from exact_ucrl.sets.step import numbers_for, sign_of
 from exact_ucrl.sets.widths import visited_kl_radius
 
@@ -65,13 +64,6 @@ class KLSet(Ball):
 
     _radius_from_visits = staticmethod(visited_kl_radius)
 
-    @classmethod
-    def _growing(
-        cls, counts: Any, learned: BoolArray, delta: float, scale: float, support: Table = None
-    ) -> GrowingKL:
-        scratch = np.zeros(1), np.zeros(counts.states)
-        return GrowingKL(np.where(learned, np.inf, 0.0), delta, scale, *scratch)
-
     def _listed(self) -> Any:
         from scipy import sparse
 
@@ -89,11 +81,7 @@ class KLSet(Ball):
         return with_entries(estimate, terms).sum(axis=1) + elsewhere <= self.radius.ravel()
 
     def kernel(self) -> Any:
-        rows = self.rows.laid_out()
-        rest = self.radius.flatten(), np.zeros(1)
-        if self.sparse:
-            return kl_dual.SparseKL(rows.starts, rows.successors, rows.weights, *rest)
-        return kl_dual.DenseKL(rows.blocks, *rest)
+        return kl_dual.KLKernel(self.rows.expectation(), self.radius.flatten(), np.zeros(1))
 
     def _optima(self, deficits: FloatArray) -> tuple[Any, FloatArray, FloatArray]:
         """The results of `tilt_rows`, for deficits from the best value that lie in [0, 1]."""

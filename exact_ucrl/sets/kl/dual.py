@@ -16,14 +16,13 @@ Halley's method. They also give the bound at any x' nearby, with no further pass
 """
 
 import math
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import FloatArray, Indices, IntArray
-from exact_ucrl.compiled.jit import allocating, inline, jit, method, vectorised
-from exact_ucrl.compiled.kernels import entries_of, largest
-from exact_ucrl.compiled.simd import LANES
+from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.jit import allocating, inline, jit, vectorised
+from exact_ucrl.compiled.kernels import largest
 
 # Outside these limits a change is below the rounding of the values, whose span counts as 1.
 LEAST_X = 1e-18
@@ -147,14 +146,6 @@ def least_mean(
     return min(max(found, 0.0), 1.0), max(best - least, LEAST_X)
 
 
-class _Listing(Protocol):
-    """What `_fill` asks of the dense and the sparse kernel."""
-
-    @method
-    def list_row(self, row: int, values: FloatArray, weights: FloatArray, found: FloatArray) -> Any:
-        """Write a row's weights that are above 0, and their states' values. Return their number."""
-
-
 @allocating
 def _fill(kernel: Any, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
     """Threads share a kernel, so the room for a row is made here."""
@@ -165,15 +156,15 @@ def _fill(kernel: Any, values: FloatArray, out: FloatArray, first: int, last: in
         if kernel.radius[row] >= MOST_RADIUS:  # as for every pair that was never tried
             out[row] = top
             continue
-        listed = kernel.list_row(row, values, weights, deficits)
+        listed = kernel.rows.list_row(row, values, weights, deficits)
         for at in range(listed):
             deficits[at] = (top - deficits[at]) / unit
         least, _ = least_mean(weights[:listed], deficits[:listed], kernel.radius[row], ROUNDING)
         out[row] = max(top - unit * least, 0.0)
 
 
-class DenseKL(NamedTuple):
-    blocks: FloatArray
+class KLKernel(NamedTuple):
+    rows: Any  # a `DenseExpectation` or a `SparseExpectation`
     radius: FloatArray
     top: FloatArray  # one number: the largest value
 
@@ -182,36 +173,6 @@ class DenseKL(NamedTuple):
 
     def fill(self, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
         _fill(self, values, out, first, last)
-
-    def list_row(self, row: int, values: FloatArray, weights: FloatArray, found: FloatArray) -> Any:
-        block, lane, listed = np.uintp(row // LANES), np.uintp(row % LANES), np.uintp(0)
-        for state in range(len(values)):
-            weight = self.blocks[block, state, lane]
-            weights[listed], found[listed] = weight, values[state]
-            listed += np.uintp(weight > 0)
-        return np.intp(listed)
-
-
-class SparseKL(NamedTuple):
-    starts: IntArray
-    successors: Indices
-    weights: FloatArray
-    radius: FloatArray
-    top: FloatArray
-
-    def prepare(self, values: FloatArray) -> None:
-        self.top[0] = largest(values)
-
-    def fill(self, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
-        _fill(self, values, out, first, last)
-
-    def list_row(self, row: int, values: FloatArray, weights: FloatArray, found: FloatArray) -> Any:
-        listed = 0
-        for at in entries_of(self.starts, row):
-            if self.weights[at] > 0:
-                weights[listed], found[listed] = self.weights[at], values[self.successors[at]]
-                listed += 1
-        return listed
 
 
 @jit

@@ -10,21 +10,18 @@ from numpy.typing import ArrayLike, NDArray
 from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.compiled.kernels import padded
 from exact_ucrl.core import validation
-from exact_ucrl.core.csr import entry_rows
+from exact_ucrl.core.csr import listing
+from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.rows import Rows, as_matrix, as_table, store_rows
 from exact_ucrl.sets import exact
 from exact_ucrl.sets.ball import Ball, Radius, observe, pulled_in
 from exact_ucrl.sets.exact import ExactAnswer, ExactValues
-from exact_ucrl.sets.exact_rows import ExactRows, over_row_units
+from exact_ucrl.sets.exact_rows import ExactRows, whole_rows
 from exact_ucrl.sets.l1 import greedy
-from exact_ucrl.sets.l1.growing import growing_l1
-from exact_ucrl.sets.l1.support import (
-    Support,
-    given_support,
-    possible_transitions,
-    start_on_support,
-)
+from exact_ucrl.sets.l1.support import around, possible_transitions, start_on_support
 from exact_ucrl.sets.widths import visited_radius
+
+_THIN = 0.05  # a support with less than this share of all entries is read faster as sparse rows
 
 
 class L1Set(Ball):
@@ -53,7 +50,7 @@ class L1Set(Ball):
     """
 
     _radius_from_visits = staticmethod(visited_radius)
-    _support: Support | None = None
+    _support: CSR = None
     _row: FloatArray | None = None  # a single row as it was given
 
     def __init__(
@@ -74,8 +71,8 @@ class L1Set(Ball):
             return
         super().__init__(estimate, radius, available, known)
         if support is not None:
-            allowed = None if support is True else possible_transitions(support, self.rows)
-            self._restrict(Support.around(self.rows, allowed, self._learned, "estimate"))
+            allowed = possible_transitions(support, self.rows)
+            self._support = around(self.rows, allowed, self._learned, "estimate")
 
     @classmethod
     def from_counts(
@@ -114,18 +111,16 @@ class L1Set(Ball):
         if support is None:
             self._adopt_sample(sample, sample.rows.states, radius)
             return self
-        allowed = given_support(support, sample.rows)
-        rows = start_on_support(counts, sample.rows, allowed, sample.visits, self._learned)
+        if support is True:
+            raise InputError(
+                "support must say which transitions are possible: counts cannot rule one out"
+            )
+        allowed = possible_transitions(support, sample.rows)
+        rows = start_on_support(sample.rows, allowed, (sample.visits == 0) & self._learned)
         sizes = np.maximum(np.diff(allowed.indptr), 1)
         self._adopt_sample(sample._replace(rows=rows), sizes, radius)
-        self._restrict(Support.around(rows, allowed, self._learned, "counts"))
+        self._support = around(rows, allowed, self._learned, "counts")
         return self
-
-    @classmethod
-    def _growing(
-        cls, counts: Any, learned: BoolArray, delta: float, scale: float, support: Table = None
-    ) -> Any:
-        return growing_l1(counts, learned, delta, scale, support)
 
     @cached_property
     def rows(self) -> Rows:  # type: ignore[override]
@@ -138,23 +133,17 @@ class L1Set(Ball):
         movable[: self.count] = np.minimum(self.radius.ravel(), 2) / 2
         return movable
 
-    def _restrict(self, support: Support) -> None:
-        self._support = support
-        if self.sparse:
-            self.entries = support.allowed.nnz
-
     def keep_step(self, step: int, rows: slice) -> None:
         super().keep_step(step, rows)
         if self._support is not None:
-            self._restrict(self._support.part(rows))
+            self._support = self._support[rows]
 
     @cached_property
     def support(self) -> Any:
         """True where a transition is possible, in the form of the estimate. None if all are."""
         if self._support is None:
             return None
-        table = self._support.allowed.astype(bool)
-        table = self.rows.as_given(table if self.sparse else table.toarray())
+        table = self.rows.as_given(self._support.copy() if self.sparse else self._support.toarray())
         return table if self.sparse else validation.frozen(table)
 
     def exact_radius(self, row: int) -> Fraction:
@@ -169,30 +158,41 @@ class L1Set(Ball):
     def holds(self, model: CSR, tolerance: float) -> BoolArray:
         inside = self.distance(model) <= self.radius.ravel() + tolerance
         if self._support is not None:
-            inside &= abs(model - model.multiply(self._support.allowed)).sum(axis=1) <= tolerance
+            inside &= abs(model - model.multiply(self._support)).sum(axis=1) <= tolerance
         return inside
 
+    @cached_property
+    def _kernel_rows(self) -> Rows:
+        if self.sparse or self._support is None or self._support.nnz > _THIN * self.entries:
+            return self.rows
+        return store_rows(type(self._support)(self.rows.weights()), "estimate", counts=True)
+
     def kernel(self) -> Any:
-        rows = self.rows.laid_out()
-        if self._support is not None:
-            return self._support.kernel(rows, self._movable)
-        if not self.sparse:
-            order = np.arange(self.states, dtype=np.uint32)
-            return greedy.DenseGreedy(rows.blocks, rows.scale, self._movable, order)
-        copies = rows.successors.copy(), rows.weights.copy()
-        return greedy.SparseGreedy(rows.starts, *copies, rows.scale, self._movable, np.zeros(1))
+        rows, support = self._kernel_rows.expectation(), self._support
+        if self._kernel_rows.sparse:
+            copies = rows.successors.copy(), rows.weights.copy()
+            balls = greedy.SparseGreedy(
+                rows.starts, *copies, rows.scale, self._movable, np.zeros(1)
+            )
+            return balls if support is None else greedy.SparseSupported(balls, *listing(support))
+        order = np.arange(self.states, dtype=np.uint32)
+        dense = greedy.DenseGreedy(rows.blocks, rows.scale, self._movable, order)
+        if support is None:
+            return dense
+        return greedy.DenseSupported(dense, self.support.reshape(-1, self.states))
 
     def maximisers(self, values: FloatArray) -> Table:
+        rows, descending = self.rows.probabilities(), np.argsort(-values, kind="stable")
+        best = descending[:1].repeat(self.count)
         if self._support is not None:
-            rows = self._support.maximisers(values, self._movable)
-            return rows if self.sparse else rows.toarray()
-        rows = self.rows.probabilities()
+            ranks = descending.argsort()[self._support.indices]
+            best = descending[np.minimum.reduceat(ranks, self._support.indptr[:-1])]
         if not self.sparse:
-            greedy.drain_dense(rows, self._movable, np.argsort(-values, kind="stable"))
+            greedy.drain_dense(rows, self._movable, descending, best)
             return rows
         # Give the best state an entry at the head of every row, where it also wins ties.
         starts = rows.indptr + np.arange(self.count + 1)
-        successors = np.insert(rows.indices, rows.indptr[:-1], values.argmax())
+        successors = np.insert(rows.indices, rows.indptr[:-1], best)
         weights = np.insert(rows.data, rows.indptr[:-1], 0)
         order = np.arange(len(weights), dtype=np.uint32)
         greedy.drain_sparse(starts, weights, self._movable, values[successors], order)
@@ -208,39 +208,27 @@ class L1Set(Ball):
 
     def solve_exactly(self, row: int, values: ExactValues) -> ExactAnswer:
         if self._support is not None:
-            best = max(self._support.states_of(row), key=values.numerators.__getitem__)
-            values = values._replace(best=best)
+            allowed = self._support.indices[slice(*self._support.indptr[row : row + 2])].tolist()
+            values = values._replace(best=max(allowed, key=values.numerators.__getitem__))
         return exact.solve_l1(self.rows.exact(row), self.exact_radius(row), values)
 
     @cached_property
     def _exact_rows(self) -> ExactRows | None:
         if type(self).solve_exactly is not L1Set.solve_exactly:
             return None
-        row_of, successors, given = self.rows.given_entries()
-        weights, _ = over_row_units(given, row_of, self.count)
-        if self._support is not None:  # list the supported states that have no mass too
-            listed = self._support.allowed
-            keys = entry_rows(listed) * self.states + listed.indices
-            places = np.searchsorted(keys, row_of * self.states + successors)
-            if not np.array_equal(
-                keys.take(places, mode="clip"), row_of * self.states + successors
-            ):
-                return None  # a Fraction too small for a float
-            every = np.zeros(listed.nnz, dtype=object)
-            every[places] = weights
-            row_of, successors, weights = entry_rows(listed), listed.indices, every
-        starts = np.searchsorted(row_of, np.arange(self.count + 1))
-        sizes = np.add.reduceat(weights, starts[:-1])
+        starts, successors, sizes, weights = whole_rows(self.rows)
         halves = [(self.exact_radius(row) / 2).as_integer_ratio() for row in range(self.count)]
         above, below = np.array(halves, dtype=object).T
         totals = np.lcm(sizes, below)
-        widths, moved = weights * (totals // sizes)[row_of], above * (totals // below)
-        supported = self._support is not None
-        return ExactRows(starts, successors, totals, None, widths, moved, supported)
+        widths, moved = (
+            weights * (totals // sizes).repeat(np.diff(starts)),
+            above * (totals // below),
+        )
+        return ExactRows(starts, successors, totals, None, widths, moved, self._support)
 
     def parameters(self, rows: IntArray) -> tuple[FloatArray, ...]:
         ball = self.rows.take(rows), 2 * self._movable[rows, None]
-        return ball if self._support is None else (*ball, self._support.allowed[rows].toarray())
+        return ball if self._support is None else (*ball, 1.0 * self._support[rows].toarray())
 
     def constraints(self, x: Any, mass: Any, *parameters: Any) -> list[Any]:
         """‖p − p̂‖₁ ≤ β for each row."""

@@ -5,7 +5,8 @@ After the move that mass is min(T_k + β/2, 1). Summing by parts, with the least
 
     max p·v = Σ_k min(T_k + β/2, 1)·(v_k − v_{k+1}),
 
-which has no branch, and adds only terms that are not negative.
+which has no branch, and adds only terms that are not negative. On a known support the mass goes to
+the best state within it, so the same sum is taken with the values cut down to that state's.
 """
 
 import math
@@ -13,19 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import FloatArray, Indices, IntArray
+from exact_ucrl.compiled import simd
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray, Indices, IntArray
 from exact_ucrl.compiled.jit import allocating, inline, jit
-from exact_ucrl.compiled.kernels import centre, largest, sort_descending
-from exact_ucrl.compiled.simd import (
-    LANES,
-    fetch_lanes,
-    fetch_soon,
-    load,
-    minimum,
-    multiply_add,
-    spread,
-    store,
-)
+from exact_ucrl.compiled.kernels import centre, entries_of, largest, sort_descending
+from exact_ucrl.compiled.simd import LANES, load, minimum, multiply_add, spread, store
 from exact_ucrl.core.validation import FLOAT, MAX_MAGNITUDE
 
 _CACHED_ENTRIES = 2**17  # a larger estimate comes from far memory, and is worth prefetching
@@ -50,9 +43,9 @@ class DenseGreedy(NamedTuple):
             state, value = self.order[0], top
             for rank in range(1, states):
                 if far:  # blocks are read out of order: fetch the next one, and what is due soon
-                    fetch_lanes(self.blocks, (row + LANES) * states + rank * LANES)
+                    simd.fetch_lanes(self.blocks, (row + LANES) * states + rank * LANES)
                     if states > _NEAR_STATES:
-                        fetch_soon(self.blocks, row * states, self.order, rank)
+                        simd.fetch_soon(self.blocks, row * states, self.order, rank)
                 mass = multiply_add(load(self.blocks, row * states + state * LANES), scale, mass)
                 state = self.order[np.uintp(rank)]
                 drop, value = value - values[state], values[state]
@@ -61,7 +54,7 @@ class DenseGreedy(NamedTuple):
 
 
 @inline
-def sparse_row_value(kernel: Any, values: FloatArray, row: int, top: float) -> float:
+def _sparse_row_value(kernel: Any, values: FloatArray, row: int, top: float) -> float:
     """One sparse row's maximum, when the state that receives the mass is worth `top`.
 
     The kernel's own copy of the row stays sorted, and is sorted again only when the order changes.
@@ -94,7 +87,51 @@ class SparseGreedy(NamedTuple):
 
     def fill(self, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
         for row in range(np.uintp(first), np.uintp(last)):  # unsigned, so that no index wraps
-            out[row] = sparse_row_value(self, values, row, self.top[0])
+            out[row] = _sparse_row_value(self, values, row, self.top[0])
+
+
+class DenseSupported(NamedTuple):
+    balls: DenseGreedy
+    allowed: BoolArray  # [row, state]
+
+    def prepare(self, values: FloatArray) -> None:
+        self.balls.prepare(values)
+
+    def fill(self, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
+        blocks, order, states = self.balls.blocks, self.balls.order, len(values)
+        for row in range(first, last):
+            for state in order:
+                if self.allowed[row, state]:
+                    out[row] = values[state]
+                    break
+        for row in range(first, last, LANES):
+            scale, mass = load(self.balls.scale, row), load(self.balls.movable, row)
+            total, top = spread(0.0), load(out, row)
+            value = top
+            for rank in range(1, states):
+                simd.fetch_lanes(blocks, (row + LANES) * states + rank * LANES)
+                weights = load(blocks, row * states + order[np.uintp(rank - 1)] * LANES)
+                mass = multiply_add(weights, scale, mass)
+                lower = minimum(spread(values[order[np.uintp(rank)]]), top)
+                total = multiply_add(minimum(mass, spread(1.0)), simd.subtract(value, lower), total)
+                value = lower
+            store(out, row, minimum(total, top))
+
+
+class SparseSupported(NamedTuple):
+    balls: SparseGreedy
+    starts: IntArray
+    allowed: Indices  # each row's states, from starts[row] on
+
+    def prepare(self, values: FloatArray) -> None:
+        pass
+
+    def fill(self, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
+        for row in range(np.uintp(first), np.uintp(last)):
+            top = 0.0
+            for at in entries_of(self.starts, row):
+                top = max(top, values[self.allowed[at]])
+            out[row] = _sparse_row_value(self.balls, values, row, top)
 
 
 @inline
@@ -114,9 +151,9 @@ def drain(p: FloatArray, order: Any, best: int, movable: float) -> None:
 
 
 @jit
-def drain_dense(rows: FloatArray, movable: FloatArray, order: IntArray) -> None:
+def drain_dense(rows: FloatArray, movable: FloatArray, order: IntArray, best: IntArray) -> None:
     for row in range(len(rows)):
-        drain(rows[row], order, order[0], movable[row])
+        drain(rows[row], order, best[row], movable[row])
 
 
 @jit

@@ -45,11 +45,11 @@ class _TransportBall(Ball):
         """The numerators of the costs from one state to all."""
 
     def kernel(self) -> Any:
-        rows = self.rows.laid_out()
+        rows = self.rows.expectation()
         common = rows.scale, self._budget, *self._new_moves()
         if not self.sparse:
             return greedy.DenseTransport(rows.blocks, *common)
-        reached = np.zeros(rows.entries, np.int64)
+        reached = np.zeros(self.entries, np.int64)
         return greedy.SparseTransport(rows.starts, rows.successors, rows.weights, *common, reached)
 
     def maximisers(self, values: FloatArray) -> Table:

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from exact_ucrl.compiled import simd
 from exact_ucrl.compiled.arrays import FloatArray, Indices, IntArray
 from exact_ucrl.compiled.jit import inline, jit
 from exact_ucrl.compiled.kernels import entries_of
-from exact_ucrl.compiled.simd import LANES, divide, load, minimum, multiply_add, spread, store
+from exact_ucrl.compiled.simd import LANES, divide, load, minimum, multiply, multiply_add, spread
 from exact_ucrl.sets.transport.moves import END, SHARED, Costs, Stops
 
 _STRIDE = 32  # moves between two looks at whether a block has any budget left
@@ -40,17 +41,13 @@ class DenseTransport(NamedTuple):
                     cost, weights = spread(stops.cost[stop]), moved
                     if stops.source[stop] != SHARED:
                         weights = load(self.blocks, row * states + stops.source[stop] * LANES)
-                        moved = multiply_add(weights, spread(1.0), moved)
-                    spent = minimum(multiply_add(weights, cost, zero), left)
+                        moved = simd.add(moved, weights)
+                    spent = minimum(multiply(weights, cost), left)
                     total = multiply_add(divide(spent, cost), spread(stops.gain[stop]), total)
-                    left = multiply_add(spent, spread(-1.0), left)
-                store(out, row, left)
-                more = False
-                for lane in range(row, min(row + LANES, last)):
-                    more |= out[lane] > 0
-                if not more:
+                    left = simd.subtract(left, spent)
+                if simd.all_spent(left, out, row, last):
                     break
-            store(out, row, multiply_add(total, scale, zero))
+            simd.store(out, row, multiply(total, scale))
 
 
 class SparseTransport(NamedTuple):
