@@ -14,7 +14,7 @@ from exact_ucrl.compiled.jit import method, subroutine
 from exact_ucrl.compiled.kernels import DenseExpectation, SparseExpectation, entries_of, padded
 from exact_ucrl.compiled.simd import LANES
 from exact_ucrl.core import validation
-from exact_ucrl.core.rows import as_given, empty_blocks
+from exact_ucrl.core.rows import as_dense, as_given, empty_blocks
 
 ROUNDING = 1e-12  # by which a distribution may miss a growing set, and still count as inside
 _NEAR, _FREED = 1024, 32  # entries
@@ -205,15 +205,11 @@ def count_table(
     counts: Any, visits: FloatArray, states: int, sparse: bool, steps: int | None = None
 ) -> Any:
     """A fresh table of the real counts, as `sample_counts` gives one. `steps` makes it staged."""
-    matrix, shape = counts.matrix()[: len(visits)], (states, len(visits) // states // (steps or 1))
-    if isinstance(counts, DenseCounts) and not sparse:
-        table = (matrix * (visits > 0)[:, None]).astype(np.int64)
-    else:
+    table = (counts.matrix()[: len(visits)] * (visits > 0)[:, None]).astype(np.int64)
+    if sparse:
         from scipy.sparse import csr_array
 
-        table = csr_array(matrix, dtype=np.int64)
-        table.data *= np.repeat(visits > 0, np.diff(table.indptr))
+        table = csr_array(table)
         table.eliminate_zeros()
-        table.sort_indices()
-        table = table if sparse else table.toarray()
-    return as_given(table, shape if steps is None else (steps, *shape))
+    shape = (states, len(visits) // states // (steps or 1))
+    return as_given(table if sparse else as_dense(table), (steps, *shape) if steps else shape)

@@ -1,10 +1,12 @@
 """The step in rationals, with no rounding.
 
 For an L1 ball, every t ≤ max v bounds the maximum by Σ p̂ᵢ·max(vᵢ, t) + (min(β, 2)/2)(max v − t).
-That function of t is convex and piecewise linear, so its least value is at one of the vᵢ. The
-solver finds it, reads a distribution off complementary slackness, and proves the two equal.
+For intervals, every t bounds it by t + Σ max(lowerᵢ·(vᵢ − t), upperᵢ·(vᵢ − t)). Both functions of t
+are convex and piecewise linear, so their least value is at one of the vᵢ. A solver finds it, reads
+a distribution off complementary slackness, and proves the two equal.
 """
 
+import math
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
@@ -64,6 +66,39 @@ def solve_l1(weights: dict[int, int], radius: Fraction, values: ExactValues) -> 
 
     distance = sum(abs(p.get(state, 0) - estimate.get(state, 0)) for state in p.keys() | estimate)
     feasible = min(p.values()) >= 0 and sum(p.values()) == total and distance <= 2 * movable
+    if not feasible or sum(mass * v[state] for state, mass in p.items()) != bound:
+        raise SolverError("the exact step did not meet its dual bound")
+    return ExactAnswer(Fraction(bound, total * values.denominator), p, total)
+
+
+def solve_interval(
+    bounds: dict[int, tuple[Fraction, Fraction]], values: ExactValues
+) -> ExactAnswer:
+    """The maximum within (lower, upper) of each state that may have mass."""
+    v = values.numerators
+    unit = math.lcm(*(end.denominator for ends in bounds.values() for end in ends))
+    lower = {state: low.numerator * (unit // low.denominator) for state, (low, _) in bounds.items()}
+    upper = {state: top.numerator * (unit // top.denominator) for state, (_, top) in bounds.items()}
+    total = min(max(unit, sum(lower.values())), sum(upper.values()))
+
+    width_at: dict[int, int] = {}
+    for state in bounds:
+        width_at[v[state]] = width_at.get(v[state], 0) + upper[state] - lower[state]
+    mass, worth = sum(lower.values()), sum(lower[state] * v[state] for state in bounds)
+    corners = []
+    for t in sorted(width_at, reverse=True):
+        corners.append((worth + (total - mass) * t, t))
+        mass, worth = mass + width_at[t], worth + width_at[t] * t
+    bound, t = min(corners)
+
+    # An optimum is at its upper bounds above t, and at its lower bounds below.
+    p = {state: (upper if v[state] > t else lower)[state] for state in bounds}
+    lacking = total - sum(p.values())
+    for state in [state for state in bounds if v[state] == t]:
+        added = min(upper[state] - lower[state], lacking)
+        p[state], lacking = p[state] + added, lacking - added
+
+    feasible = lacking == 0 and all(lower[state] <= p[state] <= upper[state] for state in p)
     if not feasible or sum(mass * v[state] for state, mass in p.items()) != bound:
         raise SolverError("the exact step did not meet its dual bound")
     return ExactAnswer(Fraction(bound, total * values.denominator), p, total)

@@ -12,7 +12,7 @@ from exact_ucrl.core import validation
 from exact_ucrl.core.rows import Rows
 from exact_ucrl.sets.base import ConfidenceSet
 from exact_ucrl.sets.exact import exact_values
-from exact_ucrl.sets.exact_rows import ExactRows, Integers, whole_rows
+from exact_ucrl.sets.exact_rows import ExactRows, Integers, point_rows
 
 _AT_ONCE_FROM = 8  # rows; fewer are solved sooner one by one
 _LONG = 1500  # bits, from which FLINT's gcd beats Python's
@@ -83,4 +83,4 @@ class ExactExpectation(_WholeKernel):
     """P·v."""
 
     def __init__(self, rows: Rows) -> None:
-        self.whole = ExactRows(*whole_rows(rows))
+        self.whole = point_rows(rows)

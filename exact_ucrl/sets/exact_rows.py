@@ -7,6 +7,7 @@ then meets that threshold's dual bound (see `exact`). Both facts depend on the o
 alone, so each answer is proved on small numbers, and the long ones enter only the last product.
 """
 
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from exact_ucrl.core.validation import rational, require_memory
 Integers = NDArray[Any]  # of Python's own integers, or of int64 where that cannot overflow
 
 
-def over_row_units(numbers: NDArray[Any], rows: IntArray, count: int) -> tuple[Integers, Integers]:
+def _over_units(numbers: NDArray[Any], rows: IntArray, count: int) -> tuple[Integers, Integers]:
     """Floats or rationals, none negative, as whole multiples of 1/units[row]: (wholes, units)."""
     require_memory(400 * len(numbers), f"{len(numbers):,} probabilities as whole numbers")
     if numbers.dtype.kind == "O":
@@ -37,14 +38,6 @@ def over_row_units(numbers: NDArray[Any], rows: IntArray, count: int) -> tuple[I
     np.minimum.at(least, rows, exponent)
     wholes = (digits >> zeros).astype(object) << (exponent - least[rows]).astype(object)
     return wholes, 1 << (-least).astype(object)
-
-
-def whole_rows(rows: Rows) -> tuple[IntArray, IntArray, Integers, Integers]:
-    """A store in whole numbers: its rows' starts, their successors, their sums, and the weights."""
-    row_of, successors, given = rows.given_entries()
-    weights, _ = over_row_units(given, row_of, rows.count)
-    starts = np.searchsorted(row_of, np.arange(rows.count + 1))
-    return starts, successors, np.add.reduceat(weights, starts[:-1]), weights
 
 
 class ExactRows:
@@ -96,9 +89,8 @@ class ExactRows:
             best = np.zeros(1, int)
             if self._support is not None:
                 allowed = self._support[first:last]
-                best = np.minimum.reduceat(
-                    descending.argsort()[allowed.indices], allowed.indptr[:-1]
-                )
+                ranks = descending.argsort()[allowed.indices]
+                best = np.minimum.reduceat(ranks, allowed.indptr[:-1])
             worths += self._to_best[first:last] * values[descending[best]]
         return worths
 
@@ -120,3 +112,38 @@ def _shares(
     if not (feasible and (worst_served <= best_unfilled).all()):
         raise SolverError("the exact step did not meet its dual bound")
     return shares
+
+
+def point_rows(rows: Rows) -> ExactRows:
+    """Each row alone, whose maximum is its expectation."""
+    row_of, successors, given = rows.given_entries()
+    weights, _ = _over_units(given, row_of, rows.count)
+    starts = np.searchsorted(row_of, np.arange(rows.count + 1))
+    return ExactRows(starts, successors, np.add.reduceat(weights, starts[:-1]), weights)
+
+
+def ball_rows(estimate: Rows, radii: list[Fraction], support: CSR) -> ExactRows:
+    """L1 balls whose radii are at most 2."""
+    centres = point_rows(estimate)
+    above, below = np.array([(radius / 2).as_integer_ratio() for radius in radii], dtype=object).T
+    totals = np.lcm(centres.totals, below)
+    widths = centres._base * (totals // centres.totals)[centres._rows]
+    moved = above * (totals // below)
+    return ExactRows(centres.starts, centres.successors, totals, None, widths, moved, support)
+
+
+def box_rows(low: Rows, high: Rows) -> ExactRows | None:
+    """Intervals, or None if a lower bound is above its upper one by less than floats can show."""
+    low_rows, low_states, lows = low.given_entries()
+    rows, successors, highs = high.given_entries()
+    ends, units = _over_units(np.append(highs, lows), np.append(rows, low_rows), high.count)
+    upper, lower = ends[: len(highs)], np.zeros(len(highs), dtype=object)
+    keys, low_keys = rows * high.states + successors, low_rows * high.states + low_states
+    places = np.minimum(np.searchsorted(keys, low_keys), len(keys) - 1)
+    lower[places] = ends[len(highs) :]
+    if (keys[places] != low_keys).any() or (lower > upper).any():
+        return None
+    starts = np.searchsorted(rows, np.arange(high.count + 1))
+    least, most = (np.add.reduceat(end, starts[:-1]) for end in (lower, upper))
+    totals = np.minimum(np.maximum(units, least), most)
+    return ExactRows(starts, successors, totals, lower, upper - lower)

@@ -16,7 +16,7 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from exact_ucrl.compiled.arrays import FloatArray, IntArray, Table
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import SolverError
 from exact_ucrl.sets.base import ConfidenceSet, require_set
@@ -25,6 +25,7 @@ from exact_ucrl.sets.solvers import SOLVER_OPTIONS, solver_name
 _BLOCK_ENTRIES = 800  # cvxpy's overhead favours large blocks of rows, and ECOS small ones
 _PARAMETRISED_STATES = 2000  # above this, compiling a reusable problem costs more than it saves
 
+Attempt = tuple[FloatArray, BoolArray]  # distributions in the set, and which are proved optimal
 
 # ECOS swaps the handler of Ctrl-C for its own while it runs, and so does `catch_warnings` the
 # filters. Two threads at once would each put back the other's.
@@ -57,11 +58,11 @@ def solve(problem: cp.Problem, solver: str | None, **options: Any) -> bool:
     return problem.status in cp.settings.SOLUTION_PRESENT
 
 
-def _problem(confidence: ConfidenceSet, rows: int, values: Any, parameters: Any) -> cp.Problem:
-    p = cp.Variable((rows, confidence.states), name="p", nonneg=True)
+def _problem(form: Any, rows: int, values: Any, parameters: Any) -> cp.Problem:
+    p = cp.Variable((rows, values.size), name="p", nonneg=True)
     mass = np.ones((rows, 1))
     simplex = cp.sum(p, axis=1, keepdims=True) == mass
-    inside = confidence.constraints(p, mass, *parameters)
+    inside = form.constraints(p, mass, *parameters)
     return cp.Problem(cp.Maximize(cp.sum(p @ values)), [simplex, *inside])
 
 
@@ -92,6 +93,8 @@ def _slot(thread: int, kind: type, shapes: Hashable, solver: str) -> list[Any]:
 
 class LPKernel:
     """The LP of any set, as a kernel. `fallbacks` counts the rows that took a second solver."""
+
+    _hint = ""  # ends the message of a failure
 
     def __init__(self, confidence: ConfidenceSet, solver: str | None) -> None:
         self.confidence = confidence
@@ -126,22 +129,28 @@ class LPKernel:
         answers = np.empty((len(rows), len(values)))
         for first in range(0, len(rows), self.block):
             some = rows[first : first + self.block]
-            found, good = self._attempt(np.resize(some, self.block), unit, self.solver)
+            filled = np.resize(some, self.block)
+            found, good = self._attempt(filled, unit, self.confidence, self.solver)
             for at in np.flatnonzero(~good[: len(some)]):
                 found[at] = self._again(some[at : at + 1], unit)
             answers[first : first + self.block] = found[: len(some)]
         return answers
 
+    def _retries(self, row: int) -> list[tuple[Any, str]]:
+        """What to try in turn on a row that failed its check: a form of the set, and a solver."""
+        solvers = dict.fromkeys([self.confidence._lp_fallback, self.solver, "CLARABEL"])
+        return [(self.confidence, solver) for solver in solvers]
+
     def _again(self, row: IntArray, values: FloatArray) -> FloatArray:
         self.fallbacks += 1
-        solvers = dict.fromkeys([self.confidence._lp_fallback, self.solver, "CLARABEL"])
-        for solver in solvers:
-            found, good = self._attempt(row, values, solver)
+        retries = self._retries(row.item())
+        for form, solver in retries:
+            found, good = self._attempt(row, values, form, solver)
             if good[0]:
                 return found[0]
+        solvers = " or ".join(dict.fromkeys(solver for _, solver in retries))
         raise SolverError(
-            f"row {row[0]}: no checked optimum within {self.confidence.lp_tolerance:g} "
-            f"from {' or '.join(solvers)}"
+            f"row {row[0]}: no checked optimum within {self.tolerance:g} from {solvers}{self._hint}"
         )
 
     def _inside(self, problem: cp.Problem, rows: IntArray) -> FloatArray:
@@ -149,15 +158,14 @@ class LPKernel:
         p = np.maximum(problem.objective.variables()[0].value, 0)
         return self.confidence.repair(rows, p / p.sum(axis=1, keepdims=True))
 
-    def _attempt(self, rows: IntArray, values: FloatArray, solver: str) -> tuple[FloatArray, Any]:
-        """Distributions inside the set, and which of them are proved to be optimal."""
-        confidence = self.confidence
-        numbers = (values, *confidence.parameters(rows))
+    def _attempt(self, rows: IntArray, values: FloatArray, form: Any, solver: str) -> Attempt:
+        """Solve the `parameters` and `constraints` of `form`, and check the answer by the set."""
+        numbers = (values, *form.parameters(rows))
         shapes = (len(rows), *(array.shape for array in numbers))
-        slot = _slot(threading.get_ident(), type(confidence), shapes, solver)
+        slot = _slot(threading.get_ident(), type(form), shapes, solver)
         if not slot:
             symbols = [cp.Parameter(array.shape) for array in numbers]
-            slot += [_problem(confidence, len(rows), symbols[0], symbols[1:]), symbols]
+            slot += [_problem(form, len(rows), symbols[0], symbols[1:]), symbols]
         problem, symbols = slot
         for symbol, array in zip(symbols, numbers, strict=True):
             symbol.save_value(array)
@@ -167,5 +175,5 @@ class LPKernel:
         with np.errstate(all="ignore"):  # a NaN fails the comparisons below
             p = self._inside(problem, rows)
             duals = [constraint.dual_value for constraint in problem.constraints]
-            gap = confidence.lp_bound(rows, values, duals) - p @ values
-            return p, np.abs(gap) <= confidence.lp_tolerance
+            gap = self.confidence.lp_bound(rows, values, duals) - p @ values
+            return p, np.abs(gap) <= self.tolerance

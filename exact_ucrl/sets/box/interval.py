@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike
 from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.core import validation
 from exact_ucrl.core.csr import entry_rows, with_entries
-from exact_ucrl.core.errors import InputError, SolverError
+from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.rows import RepeatedRows, Rows, as_dense, as_table, store_rows
 from exact_ucrl.sets.ball import observe
 from exact_ucrl.sets.base import ConfidenceSet
 from exact_ucrl.sets.box import greedy
 from exact_ucrl.sets.box.sparse import SparseBounds
-from exact_ucrl.sets.exact import ExactAnswer, ExactValues
-from exact_ucrl.sets.exact_rows import ExactRows, over_row_units
+from exact_ucrl.sets.exact import ExactAnswer, ExactValues, solve_interval
+from exact_ucrl.sets.exact_rows import ExactRows, box_rows
 from exact_ucrl.sets.widths import bernstein_bounds
 
 
@@ -172,20 +172,7 @@ class IntervalSet(ConfidenceSet):
     def _exact_rows(self) -> ExactRows | None:
         if self.unlisted.any() or type(self).solve_exactly is not IntervalSet.solve_exactly:
             return None
-        (low_rows, low_states, low), (rows, successors, high) = (
-            end.given_entries() for end in self._ends
-        )
-        ends, units = over_row_units(np.append(high, low), np.append(rows, low_rows), self.count)
-        upper, lower = ends[: len(high)], np.zeros(len(high), dtype=object)
-        keys, low_keys = rows * self.states + successors, low_rows * self.states + low_states
-        places = np.minimum(np.searchsorted(keys, low_keys), len(keys) - 1)
-        lower[places] = ends[len(high) :]
-        if (keys[places] != low_keys).any() or (lower > upper).any():
-            return None  # by less than floats can show: `exact_bounds` names the row
-        starts = np.searchsorted(rows, np.arange(self.count + 1))
-        least, most = (np.add.reduceat(end, starts[:-1]) for end in (lower, upper))
-        totals = np.minimum(np.maximum(units, least), most)
-        return ExactRows(starts, successors, totals, lower, upper - lower)
+        return box_rows(*self._ends)
 
     def parameters(self, rows: IntArray) -> tuple[FloatArray, ...]:
         lower, upper = (as_dense(end.weights(rows)) for end in self._ends)
@@ -221,9 +208,7 @@ def _form(table: Table) -> str:
 
 def _require_order(low: Rows, high: Rows) -> None:
     """Refuse the first entry at which not lower ≤ upper ≤ 1."""
-    lower, upper = (
-        end.weights() if end.sparse else end.expectation().blocks for end in (low, high)
-    )
+    lower, upper = (x.weights() if x.sparse else x.expectation().blocks for x in (low, high))
     if upper.max() <= 1 and not (lower > upper).max():
         return
     lower, upper = low.weights(), high.weights()
@@ -240,37 +225,3 @@ def _sums(low: Rows, high: Rows, unlisted: FloatArray) -> tuple[FloatArray, Floa
     lower, upper = low.expectation(), high.expectation()
     least, most = 1 / lower.scale[: low.count], 1 / upper.scale[: low.count]
     return least, most + unlisted * (high.states - np.diff(upper.starts)) if high.sparse else most
-
-
-def solve_interval(
-    bounds: dict[int, tuple[Fraction, Fraction]], values: ExactValues
-) -> ExactAnswer:
-    """The least dual bound (see `lp_bound`) over t, and a distribution proved to meet it."""
-    v = values.numerators
-    unit = math.lcm(*(end.denominator for ends in bounds.values() for end in ends))
-    lower = {state: low.numerator * (unit // low.denominator) for state, (low, _) in bounds.items()}
-    upper = {state: top.numerator * (unit // top.denominator) for state, (_, top) in bounds.items()}
-    total = min(max(unit, sum(lower.values())), sum(upper.values()))
-
-    # The bound is convex and piecewise linear in t, with its corners at the values.
-    width_at: dict[int, int] = {}
-    for state in bounds:
-        width_at[v[state]] = width_at.get(v[state], 0) + upper[state] - lower[state]
-    mass, worth = sum(lower.values()), sum(lower[state] * v[state] for state in bounds)
-    corners = []
-    for t in sorted(width_at, reverse=True):
-        corners.append((worth + (total - mass) * t, t))
-        mass, worth = mass + width_at[t], worth + width_at[t] * t
-    bound, t = min(corners)
-
-    # An optimum is at its upper bounds above t, and at its lower bounds below.
-    p = {state: (upper if v[state] > t else lower)[state] for state in bounds}
-    lacking = total - sum(p.values())
-    for state in [state for state in bounds if v[state] == t]:
-        added = min(upper[state] - lower[state], lacking)
-        p[state], lacking = p[state] + added, lacking - added
-
-    feasible = lacking == 0 and all(lower[state] <= p[state] <= upper[state] for state in p)
-    if not feasible or sum(mass * v[state] for state, mass in p.items()) != bound:
-        raise SolverError("the exact step did not meet its dual bound")
-    return ExactAnswer(Fraction(bound, total * values.denominator), p, total)

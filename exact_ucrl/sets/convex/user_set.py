@@ -12,7 +12,7 @@ from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError, SolverError
 from exact_ucrl.sets.ball import Ball
 from exact_ucrl.sets.convex.cones import ConicForm
-from exact_ucrl.sets.lp import LPKernel, solve
+from exact_ucrl.sets.lp import Attempt, LPKernel, solve
 
 _BYTES_AN_ENTRY = 3000  # of the cvxpy problems, which are kept for every row
 
@@ -144,24 +144,18 @@ class _ConvexKernel(LPKernel):
     """Rows differ in more than their numbers, so each has a problem of its own."""
 
     confidence: ConvexSet
+    _hint = "; a bound on a norm is solved better than a tiny bound on its power"
 
     def __init__(self, confidence: ConvexSet, solver: str) -> None:
         super().__init__(confidence, solver)
         self.block = 1
         self._programs: dict[int, _Program] = {}
 
-    def _again(self, row: IntArray, values: FloatArray) -> FloatArray:
-        try:
-            return super()._again(row, values)
-        except SolverError as error:
-            hint = "a bound on a norm is solved better than a tiny bound on its power"
-            raise SolverError(f"{error}; {hint}") from None
-
-    def _attempt(self, rows: IntArray, values: FloatArray, solver: str) -> tuple[FloatArray, Any]:
+    def _attempt(self, rows: IntArray, values: FloatArray, form: Any, solver: str) -> Attempt:
         confidence, row = self.confidence, rows[0]
         if row not in self._programs:
             self._programs[row] = _Program(confidence, row)
-        program, form = self._programs[row], confidence._form(row)
+        program, conic = self._programs[row], confidence._form(row)
         program.values.value = values
         if not solve(program.problem, solver):
             if program.problem.status == cp.INFEASIBLE and solver == confidence._lp_fallback:
@@ -169,10 +163,10 @@ class _ConvexKernel(LPKernel):
             return np.empty((1, len(values))), np.zeros(1, dtype=bool)
 
         with np.errstate(all="ignore"):  # a NaN fails the comparisons below
-            y, p = form.multipliers(program.inside), np.maximum(program.p.value, 0)
+            y, p = conic.multipliers(program.inside), np.maximum(program.p.value, 0)
             p = program.p.value = p / p.sum()
-            inside = form.is_met(program.inside, y, confidence.lp_tolerance)
+            inside = conic.is_met(program.inside, y, confidence.lp_tolerance)
             gap = abs(confidence.lp_bound(rows, values, [y])[0] - p @ values)
             if program.others is not None:
-                gap += np.abs(y @ form.on_others) @ np.maximum(np.abs(program.others.value), 1)
+                gap += np.abs(y @ conic.on_others) @ np.maximum(np.abs(program.others.value), 1)
         return p[None], np.array([inside and gap <= confidence.lp_tolerance])

@@ -13,8 +13,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, IntArray
-from exact_ucrl.core.errors import SolverError
+from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.sets.ball import Ball
 from exact_ucrl.sets.lp import LPKernel
 
@@ -22,29 +21,15 @@ _NODES = 8
 _SMALL_RADIUS = 0.1
 
 
-class _Magnified(Ball):
-    """The same ball with other constraints. It is repaired and checked as the ball itself is."""
+class _Magnified:
+    """The `parameters` and `constraints` of that program."""
 
     def __init__(self, ball: Ball) -> None:
-        self._adopt(ball.rows, ball.radius, marked=False)
-        self._ball, self.lp_tolerance, self._lp_fallback = (
-            ball,
-            ball.lp_tolerance,
-            ball._lp_fallback,
-        )
-
-    def holds(self, model: CSR, tolerance: float) -> BoolArray:
-        return self._ball.holds(model, tolerance)
-
-    def repair(self, rows: IntArray, x: FloatArray) -> FloatArray:
-        return self._ball.repair(rows, x)
-
-    def lp_bound(self, rows: IntArray, values: FloatArray, duals: list[Any]) -> FloatArray:
-        return self._ball.lp_bound(rows, values, duals)
+        self._ball = ball
 
     def parameters(self, rows: IntArray) -> tuple[FloatArray, ...]:
-        estimate = self.rows.take(rows)
-        radius = np.maximum(self.radius.ravel()[rows, None], 1e-30)
+        estimate = self._ball.rows.take(rows)
+        radius = np.maximum(self._ball.radius.ravel()[rows, None], 1e-30)
         size = estimate + radius
         return estimate, np.sqrt(radius * size), estimate / size, np.sqrt(radius / size)
 
@@ -65,19 +50,11 @@ class _Magnified(Ball):
 class KLConeKernel(LPKernel):
     """Exponential cones first. A small ball that they miss is magnified."""
 
-    def __init__(self, confidence: Ball, solver: str) -> None:
-        super().__init__(confidence, solver)
-        self._radius = confidence.radius.ravel()
-        self._magnified = LPKernel(_Magnified(confidence), solver)
-        self._magnified.block = 1
+    confidence: Ball
 
-    def _again(self, row: IntArray, values: FloatArray) -> FloatArray:
-        if self._radius[row[0]] < _SMALL_RADIUS:
-            try:
-                found = self._magnified.solve_rows(row, values)[0]
-            except SolverError:
-                pass
-            else:
-                self.fallbacks += 1
-                return found
-        return super()._again(row, values)
+    def _retries(self, row: int) -> list[tuple[Any, str]]:
+        usual = super()._retries(row)
+        if self.confidence.radius.item(row) >= _SMALL_RADIUS:
+            return usual
+        solvers = dict.fromkeys([self.solver, "CLARABEL"])
+        return [(_Magnified(self.confidence), solver) for solver in solvers] + usual

@@ -16,7 +16,7 @@ from exact_ucrl.core.rows import Rows, as_matrix, as_table, store_rows
 from exact_ucrl.sets import exact
 from exact_ucrl.sets.ball import Ball, Radius, observe, pulled_in
 from exact_ucrl.sets.exact import ExactAnswer, ExactValues
-from exact_ucrl.sets.exact_rows import ExactRows, whole_rows
+from exact_ucrl.sets.exact_rows import ExactRows, ball_rows
 from exact_ucrl.sets.l1 import greedy
 from exact_ucrl.sets.l1.support import around, possible_transitions, start_on_support
 from exact_ucrl.sets.widths import visited_radius
@@ -170,10 +170,8 @@ class L1Set(Ball):
     def kernel(self) -> Any:
         rows, support = self._kernel_rows.expectation(), self._support
         if self._kernel_rows.sparse:
-            copies = rows.successors.copy(), rows.weights.copy()
-            balls = greedy.SparseGreedy(
-                rows.starts, *copies, rows.scale, self._movable, np.zeros(1)
-            )
+            own = rows.starts, rows.successors.copy(), rows.weights.copy(), rows.scale
+            balls = greedy.SparseGreedy(*own, self._movable, np.zeros(1))
             return balls if support is None else greedy.SparseSupported(balls, *listing(support))
         order = np.arange(self.states, dtype=np.uint32)
         dense = greedy.DenseGreedy(rows.blocks, rows.scale, self._movable, order)
@@ -216,15 +214,7 @@ class L1Set(Ball):
     def _exact_rows(self) -> ExactRows | None:
         if type(self).solve_exactly is not L1Set.solve_exactly:
             return None
-        starts, successors, sizes, weights = whole_rows(self.rows)
-        halves = [(self.exact_radius(row) / 2).as_integer_ratio() for row in range(self.count)]
-        above, below = np.array(halves, dtype=object).T
-        totals = np.lcm(sizes, below)
-        widths, moved = (
-            weights * (totals // sizes).repeat(np.diff(starts)),
-            above * (totals // below),
-        )
-        return ExactRows(starts, successors, totals, None, widths, moved, self._support)
+        return ball_rows(self.rows, list(map(self.exact_radius, range(self.count))), self._support)
 
     def parameters(self, rows: IntArray) -> tuple[FloatArray, ...]:
         ball = self.rows.take(rows), 2 * self._movable[rows, None]

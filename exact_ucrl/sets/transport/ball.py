@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, IntArray, Table
-from exact_ucrl.compiled.kernels import padded
+from exact_ucrl.compiled.kernels import callable_from_python, padded
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.sets.ball import Ball, pulled_in
@@ -54,6 +54,7 @@ class _TransportBall(Ball):
 
     def maximisers(self, values: FloatArray) -> Table:
         kernel = self.kernel()
+        callable_from_python(kernel, self.entries).prepare(values)
         if not self.sparse:
             rows = self.rows.dense()
             greedy.move_dense(kernel, values, rows, np.empty(len(kernel.stops.state)))

@@ -98,8 +98,7 @@ def _spend(kernel: Any, values: FloatArray, row: int) -> tuple[float, Any, float
 
 @jit
 def move_sparse(kernel: Any, values: FloatArray, states: IntArray, chances: FloatArray) -> None:
-    """Write the optimal distributions as sparse rows, each with one more entry at its end."""
-    kernel.prepare(values)
+    """Write a prepared kernel's optima as sparse rows, each with one more entry at its end."""
     stops = kernel.stops
     for row in range(len(kernel.starts) - 1):
         _, split, part = _spend(kernel, values, row)
@@ -114,8 +113,7 @@ def move_sparse(kernel: Any, values: FloatArray, states: IntArray, chances: Floa
 
 @jit
 def move_dense(kernel: Any, values: FloatArray, rows: FloatArray, mass: FloatArray) -> None:
-    """Turn dense rows into their optimal distributions. `mass` has room for every stop."""
-    kernel.prepare(values)
+    """Turn dense rows into a prepared kernel's optima. `mass` has room for every stop."""
     stops, states = kernel.stops, len(values)
     for stop in range(stops.sizes[0]):
         mass[stop] = 0
