@@ -3,11 +3,7 @@
 import numpy as np
 
 from exact_ucrl.core import validation
-from exact_ucrl.models.environments.tables import (
-    DEFAULT_HORIZON,
-    seeded,
-    transition_table,
-)
+from exact_ucrl.models.environments.tables import DEFAULT_HORIZON, seeded, transition_table
 from exact_ucrl.models.mdp import MDP
 
 

@@ -4,10 +4,7 @@ import numpy as np
 
 from exact_ucrl.compiled.arrays import BoolArray, IntArray
 from exact_ucrl.core import validation
-from exact_ucrl.models.environments.tables import (
-    number_within,
-    transition_table,
-)
+from exact_ucrl.models.environments.tables import number_within, transition_table
 from exact_ucrl.models.mdp import MDP
 
 _MOVES = {"left": (0, -1), "right": (0, 1), "down": (1, 0), "up": (-1, 0)}

@@ -3,11 +3,7 @@
 import numpy as np
 
 from exact_ucrl.core import validation
-from exact_ucrl.models.environments.tables import (
-    DEFAULT_HORIZON,
-    dense_zeros,
-    seeded,
-)
+from exact_ucrl.models.environments.tables import DEFAULT_HORIZON, dense_zeros, seeded
 from exact_ucrl.models.mdp import MDP
 
 

@@ -18,7 +18,7 @@ from exact_ucrl.sets.ball import Ball, Radius, observe, pulled_in
 from exact_ucrl.sets.exact import ExactAnswer, ExactValues
 from exact_ucrl.sets.exact_rows import ExactRows, ball_rows
 from exact_ucrl.sets.l1 import greedy
-from exact_ucrl.sets.l1.support import around, possible_transitions, start_on_support
+from exact_ucrl.sets.l1.support import above_zero, around, possible_transitions, start_on_support
 from exact_ucrl.sets.widths import visited_radius
 
 _THIN = 0.05  # a support with less than this share of all entries is read faster as sparse rows
@@ -70,7 +70,9 @@ class L1Set(Ball):
             self.radius = self._given_radius = validation.frozen(np.array(radius))
             return
         super().__init__(estimate, radius, available, known)
-        if support is not None:
+        if support is True:
+            self._support = above_zero(self.rows.weights())
+        elif support is not None:
             allowed = possible_transitions(support, self.rows)
             self._support = around(self.rows, allowed, self._learned, "estimate")
 
@@ -180,13 +182,13 @@ class L1Set(Ball):
         return greedy.DenseSupported(dense, self.support.reshape(-1, self.states))
 
     def maximisers(self, values: FloatArray) -> Table:
-        rows, descending = self.rows.probabilities(), np.argsort(-values, kind="stable")
-        best = descending[:1].repeat(self.count)
+        rows, best = self.rows.probabilities(), values.argmax().repeat(self.count)
         if self._support is not None:
+            descending = np.argsort(-values, kind="stable")
             ranks = descending.argsort()[self._support.indices]
             best = descending[np.minimum.reduceat(ranks, self._support.indptr[:-1])]
         if not self.sparse:
-            greedy.drain_dense(rows, self._movable, descending, best)
+            greedy.drain_dense(rows, self._movable, np.argsort(-values, kind="stable"), best)
             return rows
         # Give the best state an entry at the head of every row, where it also wins ties.
         starts = rows.indptr + np.arange(self.count + 1)

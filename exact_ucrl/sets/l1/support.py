@@ -9,12 +9,14 @@ from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.rows import Rows, as_matrix, as_table, is_sparse, repeat, store_rows
 
 
-def possible_transitions(support: Table, rows: Rows) -> CSR:
-    """The support that was given for `rows`. True stands for their own."""
+def above_zero(matrix: Table) -> CSR:
     from scipy import sparse
 
-    if support is True:
-        return sparse.csr_array(rows.weights()) > 0
+    return sparse.csr_array(matrix > 0)
+
+
+def possible_transitions(support: Table, rows: Rows) -> CSR:
+    """The support that was given for `rows`, checked."""
     table: Table = as_table(support, "support")
     shape = (*rows.shape, rows.states)
     if len(shape) == 4 and table.shape in (shape[1:], (shape[1] * shape[2], rows.states)):
@@ -25,12 +27,12 @@ def possible_transitions(support: Table, rows: Rows) -> CSR:
     numbers = table.tocoo().data if is_sparse(table) else table
     name = "support.data" if is_sparse(table) else "support"
     validation.refuse(~(numbers >= 0), numbers, name, "a number of at least 0")
-    return sparse.csr_array(as_matrix(table)) > 0
+    return above_zero(as_matrix(table))
 
 
 def around(rows: Rows, allowed: CSR, learned: BoolArray, name: str) -> CSR:
     """The support of each row's ball. A row that is not learned keeps to its estimate."""
-    estimate = possible_transitions(True, rows)
+    estimate = above_zero(rows.weights())
     row_of = entry_rows(estimate)
     for at in np.flatnonzero(~entries_at(allowed, estimate) & learned[row_of])[:1]:
         place = validation.row_entry(name, rows.shape, row_of[at], estimate.indices[at])
