@@ -94,17 +94,24 @@ def test_a_users_kernel_is_neither_stored_nor_stale_when_defined_again(folder):
     assert not folder.exists()
 
 
-@pytest.mark.parametrize(
-    "job",
-    [
-        "verify fork --samples 100",
-        "run --agent ucrl --agent ucbvi --agent psrl --episodes 5 --seeds 1 --horizon 4",
-        "run --agent ucrl2 --agent kl-ucrl --steps 50 --seeds 1",
-    ],
-)
-def test_commands_run_as_plain_python(job, tmp_path):
+JOBS = """
+from exact_ucrl.cli import main
+
+for job in (
+    "verify fork --samples 100",
+    "run --agent ucrl --agent ucbvi --agent psrl --episodes 5 --seeds 1 --horizon 4",
+    "run --agent ucrl2 --agent kl-ucrl --steps 50 --seeds 1",
+):
+    try:
+        main(job.split())
+    except SystemExit as stop:
+        assert not stop.code, job
+"""
+
+
+def test_commands_run_as_plain_python(tmp_path):
     done = subprocess.run(
-        [sys.executable, "-m", "exact_ucrl", *job.split()],
+        [sys.executable, "-c", JOBS],
         env=os.environ | {"NUMBA_DISABLE_JIT": "1"},
         cwd=tmp_path,
         capture_output=True,

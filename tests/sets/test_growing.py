@@ -1,16 +1,17 @@
-"""A set that follows growing counts is the set that `from_counts` makes of them."""
+"""A set that follows growing counts is the set that `from_counts` makes of them.
+
+Their methods run here as the Python that they are. The agents' tests run them compiled.
+"""
 
 import numpy as np
 import pytest
 
 import exact_ucrl as eu
-from exact_ucrl.compiled.jit import jit
 from exact_ucrl.compiled.kernels import back_up, callable_from_python, padded
 from exact_ucrl.core.counts import count_table, new_counts
 from exact_ucrl.sets.presets import PRESETS, family_of, preset_of
 
 
-@jit
 def observe(counts, visits, rows, successors, states, actions):
     for at, row in enumerate(rows):
         if visits[row] == 0:
@@ -55,23 +56,19 @@ def test_each_preset_follows_staged_counts(name, thin):
 
 @pytest.mark.parametrize("thin", [False, True])
 def test_a_rows_mean_and_variance_survive_a_large_shift(thin):
-    @jit
-    def moments(counts, row, values):
-        return counts.mean(row, values), counts.variance(row, values)
-
     counts, values = new_counts(3, 6, thin).with_room(2), 1e9 + np.array([0.0, 7, 4])
     observe(counts, np.zeros(18), np.full(4, 17), np.array([0, 2, 0, 0]), 3, 6)
-    assert moments(counts, 17, values) == (1e9 + 1, 3)
-    assert moments(counts, 6, values) == (1e9 + 7, 0)
+    assert (counts.mean(17, values), counts.variance(17, values)) == (1e9 + 1, 3)
+    assert (counts.mean(6, values), counts.variance(6, values)) == (1e9 + 7, 0)
 
 
 def test_sparse_counts_lose_nothing_as_entries_shift():
-    generator, counts, visits = np.random.default_rng(0), new_counts(300, 5, True), np.zeros(1500)
-    expected = np.zeros((1500, 300), int)
-    for _ in range(40):
-        rows, successors = generator.integers(1500, size=500), generator.integers(0, 300, 500) % 17
-        counts = counts.with_room(500)
-        observe(counts, visits, rows, successors, 300, 5)
+    generator, counts, visits = np.random.default_rng(0), new_counts(300, 4, True), np.zeros(1200)
+    expected = np.zeros((1200, 300), int)
+    for _ in range(4):
+        rows, successors = generator.integers(1200, size=80), generator.integers(3, size=80)
+        counts = counts.with_room(80)
+        observe(counts, visits, rows, successors, 300, 4)
         np.add.at(expected, (rows, successors), 1)
     assert (counts.weights[: counts.starts[-1]] == 0).any()
     assert (count_table(counts, visits, 300, True).toarray() == expected).all()

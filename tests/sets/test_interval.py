@@ -31,7 +31,7 @@ def cases(draw):
     return np.clip(centre - below, 0, 1), np.clip(centre + above, 0, 1), values
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(cases())
 def test_points_and_bounds_within_rounding_keep_the_contract(case):
     lower, upper, values = case

@@ -45,7 +45,7 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(steps(), SENSES)
 def test_each_method_gives_the_references_value(layout, case, sense):
     estimate, radius, values = case

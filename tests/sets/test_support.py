@@ -36,6 +36,14 @@ def test_the_step_is_the_plain_step_on_the_supported_states(case, sense, store):
     assert np.abs(eu.optimistic_step(ball, values, sense=sense).value - expected).max() <= allowed
 
 
+@pytest.mark.parametrize("store", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("radius", [0.4, 2])
+def test_a_large_value_off_the_support_costs_no_digits(store, radius):
+    ball = eu.L1Set(store([[0.5, 0.5, 0]]), radius, support=True)
+    expected = min(0.5 + radius / 2, 1) * 1e-30
+    assert eu.optimistic_step(ball, [0, 1e-30, 1]).value == pytest.approx([expected], 1e-15, 0)
+
+
 def test_true_means_the_support_of_the_estimate():
     ball = pickle.loads(pickle.dumps(eu.L1Set(np.array([0.5, 0.5, 0]), 0.4, support=True)))
     assert ball.support.tolist() == [True, True, False]
