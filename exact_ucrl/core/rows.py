@@ -318,7 +318,7 @@ class DenseRows(Rows):
             weights = self.weights()
             with np.errstate(all="ignore"):
                 totals = weights.cumsum(axis=1)[:, -1]  # in the order in which `_pack` adds
-                self._refuse(name, totals, (weights < 0).any(axis=1), tolerance)
+                self._refuse(name, totals, weights.min(axis=1) < 0, tolerance)
         if table.dtype.kind == "O":
             given = self._fractions = table.reshape(matrix.shape).copy()
             given[np.flatnonzero(loops)] = self.weights(np.flatnonzero(loops))

@@ -165,7 +165,8 @@ class GrowingKL(NamedTuple):
     def dense_kernel(self, counts: Any) -> Any:
         return KLKernel(counts.expectation(), self.radius, self.top)
 
-    sparse_kernel = dense_kernel
+    def sparse_kernel(self, counts: Any) -> Any:
+        return self.dense_kernel(counts)
 
 
 def kl_balls(counts: Any, learned: BoolArray, rule: Rule) -> GrowingKL:

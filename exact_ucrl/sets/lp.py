@@ -86,7 +86,7 @@ def step_problem(confidence: ConfidenceSet, values: ArrayLike) -> cp.Problem:
 
 
 @functools.lru_cache(maxsize=64)
-def _slot(thread: int, kind: type, shapes: Hashable, solver: str) -> list[Any]:
+def _slot(thread: int, kind: Any, shapes: Hashable, solver: str) -> list[Any]:
     """Room for one compiled problem. Its parameters change, so threads cannot share it."""
     return []
 
