@@ -12,7 +12,7 @@ import pytest
 import exact_ucrl as eu
 from exact_ucrl.claims.catalogue import CLAIMS
 from exact_ucrl.claims.claim import Check
-from exact_ucrl.claims.lecture import instances, replay, runs, theorem
+from exact_ucrl.claims.lecture import instances, replay, theorem
 from exact_ucrl.claims.outcome import decide
 from exact_ucrl.claims.setting import Setting
 from exact_ucrl.learning.bounds import THEOREMS
@@ -153,10 +153,8 @@ def test_a_fault_in_the_librarys_planner_is_caught(monkeypatch):
 
 
 def test_a_fault_in_the_librarys_agent_is_caught(monkeypatch):
-    learn = runs.learn
-    monkeypatch.setattr(
-        runs, "learn", lambda *given, **options: learn(*given, scale=0.9, **options)
-    )
+    counts = eu.Agent.counts.fget
+    monkeypatch.setattr(eu.Agent, "counts", property(lambda agent: np.minimum(counts(agent), 1)))
     assert eu.check_claims("visit-counts", seed=102)["visit-counts"].verdict == "refuted"
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator
 from fractions import Fraction
 
 import numpy as np
@@ -10,12 +11,13 @@ import numpy as np
 from exact_ucrl.claims.claim import Claim, check
 from exact_ucrl.claims.judging import COUNTEREXAMPLE, PROBABILITY, judge, judge_floats
 from exact_ucrl.claims.lecture import formulas
+from exact_ucrl.claims.lecture.instances import ANY_RUN
 from exact_ucrl.claims.lecture.lines import by_line, scaled, step
-from exact_ucrl.claims.lecture.runs import ANY_RUN, Traced, on_traces
+from exact_ucrl.claims.lecture.replay import runs_of
 from exact_ucrl.claims.setting import Setting, shown
-from exact_ucrl.inequalities.findings import FINITE_RANGE, FLOAT_RANGE, Finding
+from exact_ucrl.inequalities.findings import FINITE_RANGE, FLOAT_RANGE, RANDOM_SEARCH, Case, Finding
 from exact_ucrl.inequalities.real import Undefined
-from exact_ucrl.sets.widths import l1_radius, visited_radius
+from exact_ucrl.sets.widths import l1_radius
 
 _LEMMA, _PLACE = "Step 1, the lemma", "Step 1, proof of the lemma"
 _HALF, _QUARTER = Fraction(1, 2), Fraction(1, 4)
@@ -75,11 +77,15 @@ def library_radius(setting: Setting, least: int = 1) -> Finding:
 
 @check(ANY_RUN)
 def counts_add_up(setting: Setting, first_step: int = 0) -> Finding:
-    def sides(run: Traced) -> tuple:
-        radius = visited_radius(run.counts_seen(first_step), *run.sizes[:2], run.delta, 1.0)
-        return run.trace.radii, np.where(run.mdp.known[run.pairs], 0, radius)
+    def cases() -> Iterator[Case]:
+        for name, run in runs_of(setting, "ucrl-extended"):
+            visits = np.zeros((run["S"], run["A"]))
+            for k in range(1, run["K"] + 1):
+                yield {"model": name, "k": k}, run["N"](k), visits
+                for h in range(first_step, run["H"]):
+                    visits[run["state"](k, h), run["action"](k, h)] += 1
 
-    return on_traces(setting, sides, equal=True)
+    return judge_floats(cases(), RANDOM_SEARCH, "runs of ucrl-extended", equal=True)
 
 
 CLAIMS = (
@@ -154,8 +160,8 @@ CLAIMS = (
         "visit-counts",
         "Nₖ(s,a) = M₁ + … + Mₖ₋₁, where Mₖ counts the visits at h = 0..H−1",
         "UCRL, the counts; Step 2, the bound on (IV)",
-        "The radius that the agent used at each step is compared with β of this count. The "
-        "lecture's Mₖ starts at h = 1, a slip that is the mutant here.",
+        "The arguments take this as the definition of N, and the test compares it with an agent's "
+        "counts. The lecture's Mₖ starts at h = 1, a slip that is the mutant here.",
         (counts_add_up,),
         {"Mₖ from h = 1": counts_add_up.but(first_step=1)},
     ),

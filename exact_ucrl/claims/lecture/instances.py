@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from exact_ucrl.claims.claim import require_small
+from exact_ucrl.claims.claim import Untested, require_small
 from exact_ucrl.claims.setting import Setting
 from exact_ucrl.core import validation
 from exact_ucrl.models.environments import fork, random_mdp, riverswim
@@ -20,10 +20,14 @@ from exact_ucrl.sets.l1.ball import L1Set
 ANY_MODEL = "S A H delta model"
 """The parts of a setting that `situations` reads."""
 
+ANY_RUN = "S A H K delta model"
+"""The parts of a setting that runs read."""
+
 SITUATIONS = "the library's planners, on sets from 0 to 100,000 samples a pair"
 
 TIES = "ties in an argmax are overlooked"
 
+_MOST_REPEATED_WORK = 20_000_000_000
 _LARGEST_PLAN = 2_000_000
 _LONGEST_HORIZON = 1000
 _LARGEST_LP = 30_000
@@ -39,6 +43,24 @@ def plan_size(S: int, A: int, H: int) -> int:
 def require_plannable(S: int, A: int, H: int) -> None:
     require_small("S²AH", plan_size(S, A, H), _LARGEST_PLAN)
     require_small("H", H, _LONGEST_HORIZON)
+
+
+def run_seeds(setting: Setting, runs: int) -> range:
+    """Settings with different seeds share no run."""
+    first = setting.seed * 10**9
+    return range(first, first + runs)
+
+
+def require_affordable(mdp: MDP, agent: str, episodes: int, runs: int, setting: Setting) -> None:
+    # Each call and even the smallest episode have a fixed cost, and ucrl searches in every episode.
+    episode = max(200, plan_size(mdp.states, mdp.actions, mdp.horizon)) * (
+        10 if agent == "ucrl" else 1
+    )
+    if runs * (episodes + 5000) * episode > _MOST_REPEATED_WORK * setting.effort:
+        raise Untested(
+            f"{runs:,} runs of {episodes:,} episodes of {agent} would take too long at this size; "
+            "`exact-ucrl run` is for long runs"
+        )
 
 
 def in_lecture_form(mdp: MDP) -> MDP:

@@ -10,8 +10,7 @@ import numpy as np
 
 from exact_ucrl.claims.claim import Claim, check
 from exact_ucrl.claims.judging import GROWTH
-from exact_ucrl.claims.lecture.instances import in_lecture_form
-from exact_ucrl.claims.lecture.runs import require_affordable, run_seeds
+from exact_ucrl.claims.lecture.instances import in_lecture_form, require_affordable, run_seeds
 from exact_ucrl.claims.setting import Setting
 from exact_ucrl.inequalities.findings import Finding
 from exact_ucrl.learning.bounds import THEOREMS

@@ -13,8 +13,7 @@ from exact_ucrl.arguments.lines import Line
 from exact_ucrl.arguments.terms import Index
 from exact_ucrl.arguments.values import FLOATS, Values
 from exact_ucrl.claims.claim import Untested, check, require_small
-from exact_ucrl.claims.lecture.instances import models, plan_size
-from exact_ucrl.claims.lecture.runs import ANY_RUN
+from exact_ucrl.claims.lecture.instances import ANY_RUN, models, plan_size
 from exact_ucrl.claims.setting import Setting
 from exact_ucrl.inequalities.findings import RANDOM_SEARCH, Finding
 from exact_ucrl.models.mdp import MDP
@@ -45,36 +44,37 @@ def replay(mdp: MDP, agent: Any, episodes: int, delta: float, seed: int) -> dict
         kept.append(dict(zip(("moves", "π", "V"), plan, strict=True), state=states, action=actions))
         learner.end_episode()
 
+    kept.append({"moves": np.array(learner.counts)})
+    for seen in kept:
+        seen["N"] = seen["moves"].sum(axis=2)
+
     @functools.cache
-    def episode(k: int) -> dict[str, Any]:
-        seen = kept[k - 1] if k <= episodes else {"moves": np.array(learner.counts)}
-        seen = seen | {"N": seen["moves"].sum(axis=2)}
-        if k > episodes:
-            return seen
-        confidence = mdp.confidence_set(seen["moves"], delta)
+    def planned(k: int) -> dict[str, Any]:
+        confidence, policy = mdp.confidence_set(kept[k - 1]["moves"], delta), kept[k - 1]["π"]
         extended = extended_value_iteration(confidence, mdp.rewards, mdp.horizon)
-        optimistic, policy = np.array(extended.models), seen["π"]
-        single = evaluate_policy(MDP(confidence.estimate, mdp.rewards, mdp.horizon), policy)
-        return seen | {
-            **{"π̃": policy, "P̃": optimistic, "ṽ": seen["V"], "vπ": evaluate_policy(mdp, policy)},
-            **{
-                "π_extended": extended.policy,
-                "P_extended": optimistic,
-                "v_extended": extended.values,
-            },
-            **{"π_single": policy, "P_single": confidence.estimate, "v_single": single},
-            **{"π_staged": extended.policy, "P_staged": optimistic, "v_staged": extended.values},
+        estimate, optimistic = confidence.estimate, np.array(extended.models)
+        estimated = evaluate_policy(MDP(estimate, mdp.rewards, mdp.horizon), policy)
+        plans = {
+            "_extended": (extended.policy, optimistic, extended.values),
+            "_staged": (extended.policy, optimistic, extended.values),
+            "_single": (policy, estimate, estimated),
         }
+        named = {
+            x + end: table for end in plans for x, table in zip("πPv", plans[end], strict=True)
+        }
+        own = {"π̃": policy, "P̃": optimistic, "ṽ": kept[k - 1]["V"]}
+        return named | own | {"vπ": evaluate_policy(mdp, policy)}
 
     def by_episode(name: str) -> Callable[..., Any]:
-        return lambda k, *indices: np.asarray(episode(k)[name])[indices]
+        tables = planned if name in planned(1) else lambda k: kept[k - 1]
+        return lambda k, *indices: np.asarray(tables(k)[name])[indices]
 
     optimal = backward_induction(mdp)
     tables = {"r": mdp.rewards, "P": mdp.transitions, "π*": optimal.policy, "v*": optimal.values}
     return {
         **{"S": mdp.states, "A": mdp.actions, "H": mdp.horizon, "K": episodes, "δ": delta},
         **{name: table.item for name, table in tables.items()},
-        **{name: by_episode(name) for name in episode(1)},
+        **{name: by_episode(name) for name in kept[0] | planned(1)},
     }
 
 
@@ -95,14 +95,14 @@ def false_at(line: Line, values: Values, points: int, seed: int = 0) -> dict[str
 
 
 @functools.lru_cache(maxsize=4)
-def _runs(setting: Setting, agent: str) -> list[tuple[str, Values]]:
+def runs_of(setting: Setting, agent: str) -> list[tuple[str, dict[str, Any]]]:
     found = []
     for name, mdp in models(setting):
         if mdp.known.any() or not mdp.available.all():
             raise Untested("the arguments are about models with every action and no known row")
-        K, delta = setting.point(K=100).values()
+        K, delta = setting.point(K=20 * setting.effort).values()
         require_small("K·S²AH", K * plan_size(mdp.states, mdp.actions, mdp.horizon), _MOST_WORK)
-        found.append((name, in_floats(replay(mdp, agent, K, float(delta), setting.seed))))
+        found.append((name, replay(mdp, agent, K, float(delta), setting.seed)))
     return found
 
 
@@ -112,11 +112,11 @@ def true_in_runs(setting: Setting, proof: Callable[[], Argument], line: str) -> 
     argument = proof()
     agent = "ucbvi" if "plan-greedy" in argument.lines else "ucrl-extended"
     scope, points, count = f"runs of {agent}", _POINTS * setting.effort, 0
-    for name, values in _runs(setting, agent):
+    coverage = argument["l1-coverage"]
+    for name, run in runs_of(setting, agent):
+        values = in_floats(run)
         if (point := false_at(argument[line], values, points, setting.seed)) is not None:
-            if argument[line].conditions and values.objection(
-                argument["l1-coverage"].formula, argument["l1-coverage"].indices
-            ):
+            if argument[line].conditions and values.objection(coverage.formula, coverage.indices):
                 continue
             return Finding("refuted", RANDOM_SEARCH, scope, where={"model": name, **point})
         count += points

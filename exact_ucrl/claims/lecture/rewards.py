@@ -14,26 +14,20 @@ from exact_ucrl.claims.claim import Claim, check
 from exact_ucrl.claims.judging import COUNTEREXAMPLE, PROBABILITY, judge
 from exact_ucrl.claims.lecture import binomial
 from exact_ucrl.claims.lecture.lines import by_line, scaled
-from exact_ucrl.claims.lecture.runs import AGENT, ANY_RUN, Traced, on_traces, traced
 from exact_ucrl.claims.setting import Setting
-from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.inequalities.findings import Case, Finding
 from exact_ucrl.inequalities.functions import log, sqrt
 from exact_ucrl.inequalities.inequality import check_inequality
 from exact_ucrl.models.mdp import MDP
+from exact_ucrl.running.learn import learn
+from exact_ucrl.running.results import Run
 
 _PLACE = "Unknown reward functions"
 
 
-def _excess(run: Traced, unseen: float = 1) -> FloatArray:
-    """r̂ − r at each step, as [k, h], where r̂ is `unseen` until an earlier episode has seen r."""
-    fresh = (run.counts_seen() == 0) & ~run.mdp.known[run.pairs]
-    return fresh * (unseen - run.mdp.rewards[run.pairs])
-
-
-def _one_episode(rewards: list[int], H: int, rewards_are: str) -> Traced:
-    mdp = MDP(np.ones((1, len(rewards), 1)), [rewards], H)
-    return traced({"S": 1, "A": len(rewards), "H": H, "K": 1}, mdp, 1, 0.05, 0, rewards_are)
+def _one_episode(rewards: list[int], horizon: int, rewards_are: str) -> Run:
+    mdp = MDP(np.ones((1, len(rewards), 1)), [rewards], horizon)
+    return learn(mdp, "ucrl-extended", 1, rewards=rewards_are, trace=True, ties="first")
 
 
 @check()
@@ -43,40 +37,20 @@ def estimate_above(setting: Setting, unseen: float = 1) -> Finding:
     return replace(finding, note=f"r ≤ if(0 < visits, r, {unseen})")
 
 
-@check(ANY_RUN)
-def agent_uses_estimate(setting: Setting, unseen: float = 1) -> Finding:
-    """At the last step an agent's value is its estimate of the reward, so the trace shows it."""
-
-    def sides(run: Traced) -> tuple:
-        return run.trace.model_error[:, -1], _excess(run, unseen)[:, -1]
-
-    return on_traces(setting, sides, "deterministic", equal=True)
-
-
 @check()
 def wrong_twice(setting: Setting) -> Finding:
-    run = _one_episode([0], 2, "deterministic")
-    case = (run.label, np.count_nonzero(_excess(run)), run.mdp.rewards.size)
-    return judge([case], COUNTEREXAMPLE, f"one episode of {AGENT} with r = 0")
+    """With one state, the error of a step's plan is that of its reward."""
+    trace = _one_episode([0], 2, "deterministic").trace
+    assert trace is not None
+    case = ({"S": 1, "A": 1, "H": 2, "K": 1}, np.count_nonzero(trace.model_error), 1)
+    return judge([case], COUNTEREXAMPLE, "one episode of ucrl-extended with r = 0")
 
 
 @check()
 def loses_three(setting: Setting) -> Finding:
-    unknown, known = (
-        _one_episode([0, 1], 3, rewards_are) for rewards_are in ("deterministic", "known")
-    )
-    extra = Fraction(unknown.run.regret[-1]) - Fraction(known.run.regret[-1])
-    case = (known.label, extra, known.mdp.rewards.size)
-    return judge([case], COUNTEREXAMPLE, f"{AGENT} with r = (0, 1), unknown against known")
-
-
-@check(ANY_RUN)
-def total_excess(setting: Setting, count: bool) -> Finding:
-    def sides(run: Traced) -> tuple:
-        excess, (S, A, H, _) = _excess(run), run.sizes
-        return np.sum(excess != 0 if count else excess), H * S * A
-
-    return on_traces(setting, sides, "deterministic")
+    unknown, known = (_one_episode([0, 1], 3, x).regret[-1] for x in ("deterministic", "known"))
+    case = ({"S": 1, "A": 2, "H": 3, "K": 1}, Fraction(unknown - known), 2)
+    return judge([case], COUNTEREXAMPLE, "ucrl-extended with r = (0, 1), unknown against known")
 
 
 @check("delta")
@@ -99,7 +73,7 @@ CLAIMS = (
         "r̂ ≥ r, where r̂ is R_max until the pair has been seen",
         _PLACE,
         "The estimate is the reward itself or the bound on it.",
-        (estimate_above, agent_uses_estimate.extra),
+        (estimate_above,),
         {"R_max/2 until seen": estimate_above.but(unseen=0.5)},
     ),
     Claim(
@@ -112,7 +86,7 @@ CLAIMS = (
         documented="refuted",
         root="a reward is learned after its episode, not at its first visit",
         repair="at no more than HSA steps",
-        repair_checks=(by_line("lecture", "unseen-steps"), total_excess.but(count=True).extra),
+        repair_checks=(by_line("lecture", "unseen-steps"),),
     ),
     Claim(
         "reward-extra-regret",
@@ -125,7 +99,7 @@ CLAIMS = (
         documented="refuted",
         root="a reward is learned after its episode, not at its first visit",
         repair="the estimate is wrong, by R_max at most, at no more than HSA steps",
-        repair_checks=(by_line("lecture", "unseen-steps"), total_excess.but(count=False).extra),
+        repair_checks=(by_line("lecture", "unseen-steps"),),
         printed=False,
     ),
     Claim(

@@ -11,9 +11,14 @@ import numpy as np
 
 from exact_ucrl.claims.claim import Check, Untested, check
 from exact_ucrl.claims.judging import ROUNDING, judge_runs
-from exact_ucrl.claims.lecture.instances import in_lecture_form, require_plannable
+from exact_ucrl.claims.lecture.instances import (
+    ANY_RUN,
+    in_lecture_form,
+    require_affordable,
+    require_plannable,
+    run_seeds,
+)
 from exact_ucrl.claims.lecture.lines import scaled, step
-from exact_ucrl.claims.lecture.runs import ANY_RUN, require_affordable, run_seeds
 from exact_ucrl.claims.setting import Setting, shown
 from exact_ucrl.inequalities.findings import (
     Finding,
