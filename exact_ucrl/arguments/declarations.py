@@ -21,7 +21,7 @@ from exact_ucrl.arguments.terms import (
 from exact_ucrl.core.errors import InputError
 
 _BOUNDS = {"least": operator.ge, "most": operator.le, "above": operator.gt, "below": operator.lt}
-_IN_WORDS = {operator.ge: "at least", operator.le: "at most"}
+_IN_WORDS: dict[Any, str] = {operator.ge: "at least", operator.le: "at most"}
 _IN_WORDS |= {operator.gt: "above", operator.lt: "below"}
 
 
@@ -71,7 +71,8 @@ class Declarations:
         )
 
     def _own(self, term: Term) -> Term:
-        for one in (*term.free, *symbols_in(term)):
+        used: list[Index | Symbol] = [*term.free, *symbols_in(term)]
+        for one in used:
             if self._declared.get(one.name) is not one:
                 raise InputError(f"{one.name} was not declared in this argument")
         return term

@@ -63,7 +63,7 @@ def objection(
 
 
 def _rounded(value: float | Fraction) -> str:
-    if value == 0 or 1e-300 < abs(value) < 1e300:
+    if value == 0 or 1e-300 < max(value, -value) < 1e300:
         return f"{float(value):.6g}"
     return f"{Context(prec=2).divide(*value.as_integer_ratio()):g}"
 
@@ -147,12 +147,11 @@ def _name(term: Term) -> str:
     return f"[{term.head.name}]" if term.head.kind == "binder" else repr(term.head.name)
 
 
-def _shown(atom: Term) -> str:
-    is_binder = atom.operation == "quantity" and atom.head.kind == "binder"
-    if is_binder:
-        original = atom.head.definition
-        return f"{original.operation} over {original.head.name}"
-    return str(atom)
+def _shown(atom: Term) -> Term:
+    """A piece of a sum is shown as a sum again."""
+    if atom.operation == "quantity" and atom.head.kind == "binder":
+        atom = atom.head.definition
+    return atom.with_parts(map(_shown, atom.parts))
 
 
 def _atoms(term: Term, deep: bool) -> Iterator[Term]:
@@ -167,7 +166,8 @@ def _atoms(term: Term, deep: bool) -> Iterator[Term]:
 
 def _ranges(formulas: list[Term], indices: frozenset[Index], deep: bool) -> list[Term]:
     """What was declared of the atoms of `formulas`, and of the atoms of those declarations."""
-    waiting, found, seen = list(formulas), [], set()
+    found: list[Term] = []
+    waiting, seen = list(formulas), set()
     if deep:
         waiting += sorted(indices, key=Index.order)
     script = _Script([])

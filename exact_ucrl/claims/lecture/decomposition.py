@@ -49,10 +49,10 @@ def separate_argmaxes(setting: Setting, split: bool = False) -> Finding:
     optimum = exact_optimum(model, rewards, 2)[0, 0]
     planned, true = (exact_optimum(rows, rewards[:, :1], 2)[0, 0] for rows in (stay, leave))
     # The true model is certain, and every policy is optimal in it: the regret and (III) are 0.
-    sides = (0, (true - optimum) + (planned - true)) if split else (optimum, planned)
+    left, right = (0, (true - optimum) + (planned - true)) if split else (optimum, planned)
     where = {"S": 2, "A": 2, "H": 2, "policy": "action 0", "model": "only action 1 leaves state 0"}
     # Both must be maximisers, or this is no counterexample.
-    cases = [(where, *sides)] if top == optimum == true else []
+    cases = [(where, left, right)] if top == optimum == true else []
     return judge(cases, COUNTEREXAMPLE, "no data", equal=True)
 
 

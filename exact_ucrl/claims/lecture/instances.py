@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -63,6 +63,10 @@ def require_affordable(mdp: MDP, agent: str, episodes: int, runs: int, setting: 
         )
 
 
+def l1_set(mdp: MDP, counts: Any, delta: float = 0.05) -> L1Set:
+    return cast(L1Set, mdp.confidence_set(counts, delta))
+
+
 def in_lecture_form(mdp: MDP) -> MDP:
     """The model stored densely, with its rewards mapped onto [0, 1]."""
     require_plannable(mdp.states, mdp.actions, mdp.horizon)
@@ -107,7 +111,7 @@ def situations(setting: Setting) -> list[Situation]:
     for name, mdp in models(setting):
         for samples in _SAMPLES:
             counts = sample_counts(mdp, samples, setting.seed)
-            confidence = mdp.confidence_set(counts, float(setting.point()["delta"]))
+            confidence = l1_set(mdp, counts, float(setting.point()["delta"]))
             if not confidence.holds(mdp.transitions, 0)[mdp.available.ravel()].all():
                 continue
             label = {"model": name, "H": mdp.horizon, "samples": samples}

@@ -10,7 +10,12 @@ import numpy as np
 
 from exact_ucrl.claims.claim import Claim, check
 from exact_ucrl.claims.judging import GROWTH
-from exact_ucrl.claims.lecture.instances import in_lecture_form, require_affordable, run_seeds
+from exact_ucrl.claims.lecture.instances import (
+    in_lecture_form,
+    l1_set,
+    require_affordable,
+    run_seeds,
+)
 from exact_ucrl.claims.setting import Setting
 from exact_ucrl.inequalities.findings import Finding
 from exact_ucrl.learning.bounds import THEOREMS
@@ -83,7 +88,7 @@ def clip_growth(setting: Setting) -> Finding:
     horizons, clipped, unclipped = [5, 20, 80, 320], [], []
     for H in horizons:
         mdp = in_lecture_form(riverswim(horizon=H))
-        confidence = mdp.confidence_set(sample_counts(mdp, 100, setting.seed))
+        confidence = l1_set(mdp, sample_counts(mdp, 100, setting.seed))
         clipped.append(ucbvi(confidence, mdp.rewards, H).values[0, 0])
         with_bonus = MDP(confidence.estimate, mdp.rewards + bonus(confidence.radius, H, 0, 1), H)
         unclipped.append(backward_induction(with_bonus).values[0, 0])

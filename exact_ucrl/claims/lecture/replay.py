@@ -13,7 +13,7 @@ from exact_ucrl.arguments.lines import Line
 from exact_ucrl.arguments.terms import Index
 from exact_ucrl.arguments.values import FLOATS, Values
 from exact_ucrl.claims.claim import Untested, check, require_small
-from exact_ucrl.claims.lecture.instances import ANY_RUN, models, plan_size
+from exact_ucrl.claims.lecture.instances import ANY_RUN, l1_set, models, plan_size
 from exact_ucrl.claims.setting import Setting
 from exact_ucrl.inequalities.findings import RANDOM_SEARCH, Finding
 from exact_ucrl.models.mdp import MDP
@@ -32,7 +32,8 @@ def replay(mdp: MDP, agent: Any, episodes: int, delta: float, seed: int) -> dict
     The optimistic models are those of extended value iteration on the agent's own counts.
     """
     learner = Agent(mdp, agent, delta=delta, seed=seed, episodes=episodes)
-    world, kept = Simulation(mdp, seed), []
+    world = Simulation(mdp, seed)
+    kept: list[dict[str, Any]] = []
     for _ in range(episodes):
         states, actions = [world.reset()[0]], []
         for _ in range(mdp.horizon):
@@ -50,7 +51,7 @@ def replay(mdp: MDP, agent: Any, episodes: int, delta: float, seed: int) -> dict
 
     @functools.cache
     def planned(k: int) -> dict[str, Any]:
-        confidence, policy = mdp.confidence_set(kept[k - 1]["moves"], delta), kept[k - 1]["π"]
+        confidence, policy = l1_set(mdp, kept[k - 1]["moves"], delta), kept[k - 1]["π"]
         extended = extended_value_iteration(confidence, mdp.rewards, mdp.horizon)
         estimate, optimistic = confidence.estimate, np.array(extended.models)
         estimated = evaluate_policy(MDP(estimate, mdp.rewards, mdp.horizon), policy)
@@ -99,10 +100,12 @@ def runs_of(setting: Setting, agent: str) -> list[tuple[str, dict[str, Any]]]:
     found = []
     for name, mdp in models(setting):
         if mdp.known.any() or not mdp.available.all():
-            raise Untested("the arguments are about models with every action and no known row")
+            continue
         K, delta = setting.point(K=20 * setting.effort).values()
         require_small("K·S²AH", K * plan_size(mdp.states, mdp.actions, mdp.horizon), _MOST_WORK)
         found.append((name, replay(mdp, agent, K, float(delta), setting.seed)))
+    if not found:
+        raise Untested("the arguments are about models with every action and no known row")
     return found
 
 

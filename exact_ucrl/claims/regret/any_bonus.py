@@ -77,17 +77,17 @@ class AnyBonus:
             *(small.at(u=N, **self.spread), possible, counted, self.b, radii.root),
         )
         error_scale = (H - 1) * radii.constant / 2
-        error = self.spread["span"] * radius / 2 <= error_scale * root
+        formula = self.spread["span"] * radius / 2 <= error_scale * root
         error = proof.derive(
-            "error-cost", error, possible, proof["radius-by-root"], proof["radius-sign"]
+            "error-cost", formula, possible, proof["radius-by-root"], proof["radius-sign"]
         )
 
         # An unvisited pair costs up to H, and its root is 1.
         cost = proof.define("cost", (), maximum(H, scale + error_scale))
         proof.derive("cost-sign", cost >= 0, cost)
         signs = proof.derive("root-sign", (root >= 0) & implies(N == 0, root == 1), radii.root)
-        enough = (cost * root >= H * root) & (cost * root >= (scale + error_scale) * root)
-        enough = proof.derive("cost-enough", enough, signs, cost)
+        formula = (cost * root >= H * root) & (cost * root >= (scale + error_scale) * root)
+        enough = proof.derive("cost-enough", formula, signs, cost)
         means = proof["model-error"], proof["mean-signs"]
         agent.prove_step(cost, small, error, enough, signs, counted, *means)
         squares, summed = steps_left_squared(radii)
@@ -102,10 +102,10 @@ class AnyBonus:
         signs, total = proof["estimate-sign"], proof["estimate-total"]
 
         mean = process.mean_between(f"{name}-mean", estimate, value, 0, H, later, signs)
-        apart = abs(value - self.mean) <= H
-        apart = proof.derive(f"{name}-apart", apart, mean, total, later, self.mean)
-        termwise = (self.square >= 0) & (self.square <= estimate * H**2)
-        termwise = proof.derive(f"{name}-square", termwise, apart, signs)
+        formula = abs(value - self.mean) <= H
+        apart = proof.derive(f"{name}-apart", formula, mean, total, later, self.mean)
+        formula = (self.square >= 0) & (self.square <= estimate * H**2)
+        termwise = proof.derive(f"{name}-square", formula, apart, signs)
         return proof.derive(
             name,
             self.size.possible(**self.spread),
@@ -130,8 +130,8 @@ class AnyBonus:
         everywhere = proof.union("hoeffding-everywhere", every_count, (s, a, i), delta)
 
         error = (process.P(s, a, t) - process.estimate(k, s, a, t)) * optimal(h + 1, t)
-        termwise = optimal(h + 1, t) * coverage.D(s, a, N, t) == N * error
-        termwise = proof.derive("hoeffding-estimate", termwise, proof["estimate-error"])
+        formula = optimal(h + 1, t) * coverage.D(s, a, N, t) == N * error
+        termwise = proof.derive("hoeffding-estimate", formula, proof["estimate-error"])
         return proof.derive(
             "optimal-error",
             implies(N >= 1, sum_over(t, error) <= substitute(width.term, {u: N})),

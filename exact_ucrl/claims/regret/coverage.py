@@ -13,7 +13,7 @@ from exact_ucrl.arguments.kernel import Reason
 from exact_ucrl.arguments.lines import Line
 from exact_ucrl.arguments.terms import Term, implies, sum_over, where
 from exact_ucrl.claims.regret.counts import Counts
-from exact_ucrl.claims.regret.process import LOG_2, Process
+from exact_ucrl.claims.regret.process import LOG_2, Indexed, Process
 
 
 class Coverage:
@@ -30,7 +30,7 @@ class Coverage:
         self._lemma()
 
     def concentrate(
-        self, name: str, value: Any, low: Any, high: Any, failure: Term, *reasons: Reason
+        self, name: str, value: Indexed, low: Any, high: Any, failure: Term, *reasons: Reason
     ) -> Line:
         """Hoeffding's bound on Σ value(t)·D(t), from reasons why low ≤ value(t) ≤ high."""
         proof, (k, h, s, a, t), u = self.process.proof, self.process.indices, self.process.u
@@ -81,9 +81,9 @@ class Coverage:
         moved = where((j < k) & (next_state == t), process.hit(j, h, s, a))
         surprise = process.P(process.state(j, h), process.action(j, h), t) - where(next_state == t)
 
-        termwise = (first * surprise == first * P - moved) & (moved >= 0) & (moved <= first)
+        formula = (first * surprise == first * P - moved) & (moved >= 0) & (moved <= first)
         termwise = proof.derive(
-            "moves-step", termwise, proof["first-are-earlier"], proof["hit"].at(k=j)
+            "moves-step", formula, proof["first-are-earlier"], proof["hit"].at(k=j)
         )
         D, moves = self.D(s, a, N, t), process.moves(k, s, a, t)
         counted = proof.derive(
@@ -92,18 +92,18 @@ class Coverage:
             *(termwise.summed(j, h), proof["first-are-counted"], self.D, process.moves),
         )
         error = proof.derive("estimate-error", N * (P - estimate) == D, counted, process.estimate)
-        signs = (estimate >= 0) & implies(N == 0, estimate == 0)
-        signs = proof.derive("estimate-sign", signs, counted, process.estimate)
+        formula = (estimate >= 0) & implies(N == 0, estimate == 0)
+        signs = proof.derive("estimate-sign", formula, counted, process.estimate)
 
         unvisited = proof.derive("estimate-unvisited", implies(N == 0, estimate == 0), signs)
         u, in_range = process.u, proof["count-range"].at(n=k)
         first = self.first(k, h, s, a, u)
-        balanced = sum_over(t, process.draw.law * first) - first == 0
-        balanced = proof.derive("noise-balanced", balanced, process.draw.at(t=0))
+        formula = sum_over(t, process.draw.law * first) - first == 0
+        formula = proof.derive("noise-balanced", formula, process.draw.at(t=0))
         balanced = proof.derive(
             "deviation-balanced",
             sum_over(t, self.D(s, a, u, t)) == 0,
-            *(proof["product"].at(f=lambda t: 1), balanced.summed(k, h)),
+            *(proof["product"].at(f=lambda t: 1), formula.summed(k, h)),
         )
         proof.derive(
             "estimate-total",
@@ -134,30 +134,30 @@ class Coverage:
         events = S * LOG_2 + (u * (u + 1) * S * A / delta).log()
         counted = proof.derive("events", (1 / failure).log() == events, proof["sign-vectors"])
         enough = proof.derive("radius", (4 * u * events / 2).sqrt() <= u * beta(u), beta)
-        fixed = sum_over(t, sign(x, t) * D) <= u * beta(u)
-        fixed = proof.derive("hoeffding-fixed-x", fixed, product, counted, enough)
+        formula = sum_over(t, sign(x, t) * D) <= u * beta(u)
+        fixed = proof.derive("hoeffding-fixed-x", formula, product, counted, enough)
 
         every_sign = proof.union("union-signs", fixed, x, delta / (S * A) * weight)
-        termwise = abs(D) == sign(worst(s, a, u), t) * D
-        termwise = proof.derive("l1-duality-step", termwise, proof["worst-signs"])
+        formula = abs(D) == sign(worst(s, a, u), t) * D
+        termwise = proof.derive("l1-duality-step", formula, proof["worst-signs"])
         norm = sum_over(t, abs(D))
-        duality = norm == sum_over(t, sign(worst(s, a, u), t) * D)
-        duality = proof.derive("l1-duality", duality, termwise.summed(t))
+        formula = norm == sum_over(t, sign(worst(s, a, u), t) * D)
+        duality = proof.derive("l1-duality", formula, termwise.summed(t))
         fixed = proof.derive(
             "l1-fixed-u", norm <= u * beta(u), duality, every_sign.at(x=worst(s, a, u))
         )
 
         step = proof.derive("weights-step", weight == 1 / u - 1 / (u + 1))
-        weights = sum_over(u, weight, last=u) == 1 - 1 / (u + 1)
-        weights = proof.induction("telescoping-weights", weights, u, step)
-        weights = proof.derive("weights-total", sum_over(u, weight) <= 1, weights.at(u=H * K))
+        formula = sum_over(u, weight, last=u) == 1 - 1 / (u + 1)
+        partial = proof.induction("telescoping-weights", formula, u, step)
+        weights = proof.derive("weights-total", sum_over(u, weight) <= 1, partial.at(u=H * K))
         every_count = proof.union("l1-all-u", fixed, u, delta / (S * A), weights)
         every_pair = proof.union("union-pairs", every_count, (s, a), delta)
 
         N, P = process.N(k, s, a), process.P(s, a, t)
         error = abs(P - process.estimate(k, s, a, t))
-        visited = implies(N >= 1, abs(self.D(s, a, N, t)) == N * error)
-        visited = proof.derive("distance-visited", visited, proof["estimate-error"])
+        formula = implies(N >= 1, abs(self.D(s, a, N, t)) == N * error)
+        visited = proof.derive("distance-visited", formula, proof["estimate-error"])
         unvisited = proof.derive(
             "distance-unvisited", implies(N == 0, error == P), proof["estimate-sign"]
         )

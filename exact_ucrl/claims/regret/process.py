@@ -12,6 +12,9 @@ from exact_ucrl.arguments.terms import Index, Term, implies, maximum, number, su
 
 LOG_2 = number(2).log()
 
+Indexed = Callable[..., Term]
+"""A quantity, or a function that gives a term from some indices."""
+
 
 class Process:
     """An argument about K episodes of an MDP, before anything is said of the agent.
@@ -92,7 +95,9 @@ class Process:
         """P, in the form of a model that may depend on the step."""
         return self.P(s, a, t)
 
-    def bellman(self, name: str, value: Any, policy: Any, model: Any, of_what: str) -> None:
+    def bellman(
+        self, name: str, value: Indexed, policy: Indexed, model: Indexed, of_what: str
+    ) -> None:
         """The premises that define `value(h, s)` from `policy(h, s)` and `model(h, s, a, t)`."""
         _, h, s, _, t = self.indices
         H, a = self.sizes[2], policy(h, s)
@@ -127,7 +132,7 @@ class Process:
         return self.proof.derive(name, termwise, *reasons).summed(self.indices[-1])
 
     def value_range(
-        self, name: str, of: str, value: Any, policy: Any, model: Any, rows: Line
+        self, name: str, of: str, value: Indexed, policy: Indexed, model: Indexed, rows: Line
     ) -> None:
         """The value that the Bellman equation `of` defines lies in [0, H − h]."""
         proof, (_, h, s, _, t), H = self.proof, self.indices, self.sizes[2]

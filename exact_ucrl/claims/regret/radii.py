@@ -29,8 +29,8 @@ class Radii:
         self.y, self.z = proof.arbitrary("y"), proof.arbitrary("z")
 
         u, c = process.u, self.constant
-        below = (c >= 0) & (process.beta(u) <= c * (1 / u.sqrt()))
-        below = proof.derive("beta-le-c", below, process.beta, c, self.events)
+        formula = (c >= 0) & (process.beta(u) <= c * (1 / u.sqrt()))
+        below = proof.derive("beta-le-c", formula, process.beta, c, self.events)
         proof.derive(
             "radius-by-root",
             (c >= 0) & (process.radius(k, s, a) <= c * self.root(k, s, a)),
@@ -54,11 +54,11 @@ class Radii:
         term = process.hit(k, h, s, a) * F(k, s, a)
 
         pick = process.pick("pick-action", a).at(f_a=lambda a: F(k, s, a), x_a=action)
-        in_state = sum_over(a, term) == where(state == s) * F(k, s, action)
-        in_state = proof.derive("by-actions", in_state, pick, process.hit)
+        formula = sum_over(a, term) == where(state == s) * F(k, s, action)
+        in_state = proof.derive("by-actions", formula, pick, process.hit)
         pick = proof["pick-state"].at(f_t=lambda s: F(k, s, action), x_t=state)
-        one_step = sum_over((s, a), term) == F(k, state, action)
-        one_step = proof.derive("by-states", one_step, in_state.summed(s), pick)
+        formula = sum_over((s, a), term) == F(k, state, action)
+        one_step = proof.derive("by-states", formula, in_state.summed(s), pick)
         return proof.derive(
             "by-pairs",
             sum_over((k, h), F(k, state, action))
@@ -74,8 +74,8 @@ class Radii:
         proof, (k, _, s, a, _), (_, _, H, K, _) = process.proof, process.indices, process.sizes
         n, M, N = process.n, process.M, process.N
 
-        step = integral(y - H) + z * inverse_root(y) <= integral(y + z - H)
-        step = proof.derive("count-sum-step", implies((y >= 0) & (z >= 0) & (z <= H), step))
+        formula = integral(y - H) + z * inverse_root(y) <= integral(y + z - H)
+        step = proof.derive("count-sum-step", implies((y >= 0) & (z >= 0) & (z <= H), formula))
         term = M(k, s, a) * self.root(k, s, a)
         partial = proof.induction(
             "count-sum-partial",
@@ -98,10 +98,10 @@ class Radii:
         proof, (_, _, s, a, _), (S, A, H, K, _) = process.proof, process.indices, process.sizes
         N, mean = process.N(K + 1, s, a), H * K / (S * A)
 
-        all_steps = sum_over((s, a), N) == H * K
-        all_steps = proof.derive("count-total", all_steps, by_pairs.at(F=lambda *_: 1), process.N)
-        tangent = y.sqrt() <= z.sqrt() + (y - z) / (2 * z.sqrt())
-        tangent = proof.derive("sqrt-tangent", implies((y >= 0) & (z > 0), tangent))
+        formula = sum_over((s, a), N) == H * K
+        all_steps = proof.derive("count-total", formula, by_pairs.at(F=lambda *_: 1), process.N)
+        formula = y.sqrt() <= z.sqrt() + (y - z) / (2 * z.sqrt())
+        tangent = proof.derive("sqrt-tangent", implies((y >= 0) & (z > 0), formula))
         termwise = proof.derive(
             "jensen-step",
             N.sqrt() <= mean.sqrt() + (N - mean) / (2 * mean.sqrt()),

@@ -144,7 +144,8 @@ def _compare_in_floats(bonus: Any, names: list[str], formula: Term) -> None:
     arithmetic = FLOATS | {"≤": operator.le, "=": operator.eq}
     for S, H, K, share in itertools.product((1, 7), (1, 2, 30), (1, 1000), (0, 0.37, 1)):
         step = int(share * (H - 1))
-        offered = {"states": S, "actions": (S + 1) // 2, "horizon": H, "episodes": K, "step": step}
+        offered: dict[str, float] = {"states": S, "actions": (S + 1) // 2, "horizon": H}
+        offered |= {"episodes": K, "step": step}
         offered |= {"visits": 1.0 + int(share * (H * K - 1)), "delta": 0.05 + 0.9 * share}
         offered |= {"span": share * (H - 1 - step), "variance": (share * (H - 1 - step)) ** 2 / 5}
         point = {name: offered[name] for name in names}

@@ -97,11 +97,11 @@ def _bonus(ucbvi: Ucbvi, extended: _Plan) -> None:
     gain, distance = sum_over(t, (row - estimate) * next_value), sum_over(t, abs(row - estimate))
     best_mean = sum_over(t, row * next_value)
     split = proof.derive("bonus-split", best_mean == sum_over(t, estimate * next_value) + gain)
-    termwise = (row - estimate) * next_value <= abs(row - estimate) * H
-    termwise = proof.derive("bonus-holder-step", termwise, in_range)
+    formula = (row - estimate) * next_value <= abs(row - estimate) * H
+    termwise = proof.derive("bonus-holder-step", formula, in_range)
     holder = proof.derive("bonus-holder", gain <= distance * H, termwise.summed(t))
-    radius = distance * H <= H * process.radius(k, s, a)
-    radius = proof.derive("bonus-radius", radius, extended.in_set)
+    formula = distance * H <= H * process.radius(k, s, a)
+    radius = proof.derive("bonus-radius", formula, extended.in_set)
     mean = process.mean_between("extended-mean", row, next_value, 0, H - 1, in_range)
 
     def step(later: Line) -> Iterable[Reason]:

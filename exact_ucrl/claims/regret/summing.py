@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from exact_ucrl.arguments.kernel import Reason
 from exact_ucrl.arguments.lines import Line
-from exact_ucrl.arguments.terms import Term, sum_over
+from exact_ucrl.arguments.terms import Symbol, Term, sum_over
 from exact_ucrl.claims.regret.radii import Radii
 
 
 def add_up(
-    radii: Radii, value: Any, cost: Term, cap: Term, squares: Term, *reasons: Reason
+    radii: Radii, value: Symbol, cost: Term, cap: Term, squares: Term, *reasons: Reason
 ) -> Line:
     """R ≤ cost·W + √(squares·log(1/δ)/2), by telescoping `value(k, h, s)` along each episode.
 
@@ -28,8 +26,8 @@ def add_up(
 
     reward, paid = process.r(*played), cost * radii.root(k, *played) + noise.term
     partial = sum_over(h, reward + paid, last=g - 1) + value(k, g, state(k, g))
-    telescope = value(k, 0, state(k, 0)) <= partial
-    telescope = proof.induction("telescope", telescope, g, proof["one-step"].at(h=g - 1))
+    formula = value(k, 0, state(k, 0)) <= partial
+    telescope = proof.induction("telescope", formula, g, proof["one-step"].at(h=g - 1))
     episode = proof.derive(
         "episode-regret",
         process.optimal(0, state(k, 0)) - sum_over(h, reward) <= sum_over(h, paid),
@@ -51,7 +49,7 @@ def steps_left_squared(radii: Radii) -> tuple[Term, Line]:
     def up_to(m: Term) -> Term:
         return m * (m - 1) * (2 * m - 1) / 6
 
-    partial = sum_over(h, square, last=g - 1) == up_to(H) - up_to(H - g)
-    partial = proof.induction("squares-partial", partial, g)
+    formula = sum_over(h, square, last=g - 1) == up_to(H) - up_to(H - g)
+    partial = proof.induction("squares-partial", formula, g)
     total = K * up_to(H)
     return total, proof.derive("squares", sum_over((k, h), square) == total, partial.at(g=H))

@@ -167,9 +167,9 @@ def prove_regret(
         theorem = validation.choice(
             "B" if theorem is None else theorem, tuple(_THEOREMS), "theorem"
         )
-        name, conclusion = _THEOREMS[theorem]
+        name, line = _THEOREMS[theorem]
         argument = build(name)
-        return RegretProof("UCBVI" if theorem == "C" else "UCRL", argument, argument[conclusion])
+        return RegretProof("UCBVI" if theorem == "C" else "UCRL", argument, argument[line])
     if theorem is not None:
         raise InputError("a theorem comes with its own agent: give bonus= or theorem=, not both")
     formula, process = read_bonus(bonus), Process()

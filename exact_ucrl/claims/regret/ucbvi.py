@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from exact_ucrl.arguments.kernel import Reason
@@ -51,7 +51,7 @@ class Ucbvi:
         follows = process.action(k, h) == policy(k, h, process.state(k, h))
         proof.premise("plan-followed", follows, "the agent follows its policy")
 
-    def prove_range(self, clip: Any, bonus_sign: Any) -> None:
+    def prove_range(self, clip: Callable[[Term], Term], bonus_sign: Callable[[Line], Line]) -> None:
         """V lies in [0, clip(h)]. From that of the next step, `bonus_sign` shows that b ≥ 0."""
         process, value = self.process, self.value
         proof, (k, h, s, a, t) = process.proof, process.indices
@@ -77,13 +77,13 @@ class Ucbvi:
         signs = (self.estimated_mean >= 0) & (self.true_mean >= 0)
         proof.derive("mean-signs", signs, mean_sign("estimated-mean", later), true)
 
-    def prove_error(self, low: Any, high: Any, *reasons: Reason) -> Line:
+    def prove_error(self, low: Any, high: Any, in_range: Line) -> Line:
         """The estimate moves the mean of the next values by at most half their span times β."""
         process = self.process
         proof, (k, _, s, a, t) = process.proof, process.indices
         error = process.P(s, a, t) - process.estimate(k, s, a, t)
-        holder = process.holder("span-holder", error, self.next_value, low, high, *reasons)
-        ordered = proof.derive("span-sign", low <= high, *(line.at(t=0) for line in reasons))
+        holder = process.holder("span-holder", error, self.next_value, low, high, in_range)
+        ordered = proof.derive("span-sign", low <= high, in_range.at(t=0))
         limit = (high - low) * process.radius(k, s, a) / 2
         return proof.derive(
             "model-error",
@@ -101,8 +101,8 @@ class Ucbvi:
 
         def step(later: Line) -> Iterable[Reason]:
             p = process.estimate(k, s, a, t) if in_estimate else P
-            raised = p * optimal(h + 1, t) <= p * self.next_value
-            raised = proof.derive("mean-raised", raised, later, proof["estimate-sign"]).summed(t)
+            formula = p * optimal(h + 1, t) <= p * self.next_value
+            raised = proof.derive("mean-raised", formula, later, proof["estimate-sign"]).summed(t)
             above = proof.derive(
                 "q-optimistic",
                 process.r(s, a) + self.optimal_mean <= self.Q(k, h, s, a),
@@ -145,9 +145,9 @@ def bound_c(agent: Ucbvi) -> Line:
     agent.plan(minimum(process.r(s, a) + H * radius + agent.estimated_mean, H))
     process.example["V"] = lambda k, g, s: (2, 2, 0)[g]
 
-    signs = (H * radius >= 0) & implies(N == 0, H * radius >= H)
+    formula = (H * radius >= 0) & implies(N == 0, H * radius >= H)
     signs = proof.derive(
-        "bonus-sign", signs, proof["radius-sign"], proof["unvisited-covered"], process.radius
+        "bonus-sign", formula, proof["radius-sign"], proof["unvisited-covered"], process.radius
     )
     agent.prove_range(lambda h: H, lambda later: signs)
     in_range = proof["value-range-next"]
@@ -156,10 +156,10 @@ def bound_c(agent: Ucbvi) -> Line:
 
     cost = 1.5 * H * radii.constant
     proof.derive("cost-sign", cost >= 0, proof["radius-by-root"].at(k=1, s=0, a=0))
-    unvisited = implies(N == 0, process.estimate(k, s, a, t) * agent.next_value == 0)
-    unvisited = proof.derive("mean-unvisited", unvisited, proof["estimate-sign"]).summed(t)
-    paid = 1.5 * H * radius <= cost * radii.root(k, s, a)
-    paid = proof.derive("bonus-cost", paid, proof["radius-by-root"])
+    formula = implies(N == 0, process.estimate(k, s, a, t) * agent.next_value == 0)
+    unvisited = proof.derive("mean-unvisited", formula, proof["estimate-sign"]).summed(t)
+    formula = 1.5 * H * radius <= cost * radii.root(k, s, a)
+    paid = proof.derive("bonus-cost", formula, proof["radius-by-root"])
     agent.prove_step(
         cost, error, unvisited, paid, signs, proof["mean-signs"], proof["count-range"].at(n=k)
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from functools import partial
 
 from exact_ucrl.arguments.lines import Line
 from exact_ucrl.arguments.terms import Term, for_all, implies, sum_over
@@ -12,7 +12,7 @@ from exact_ucrl.claims.regret.radii import Radii
 from exact_ucrl.claims.regret.summing import add_up, steps_left_squared
 
 
-def in_the_set(process: Process, row: Term, s: Any, a: Any) -> Term:
+def in_the_set(process: Process, row: Term, s: Term, a: Term) -> Term:
     """The statement that `row`, a term in t, is a row of the set of episode k for this pair."""
     k, *_, t = process.indices
     distance = sum_over(t, abs(row - process.estimate(k, s, a, t)))
@@ -46,7 +46,7 @@ class Ucrl:
             in_the_set(process, row, s, a),
             "the optimistic model is in the confidence set; it may differ from step to step",
         )
-        plan = [lambda *x, f=f: f(k, *x) for f in (self.value, self.policy, self.model)]
+        plan = partial(self.value, k), partial(self.policy, k), partial(self.model, k)
         process.bellman("plan", *plan, "π̃ in P̃")
         follows = process.action(k, h) == self.policy(k, h, process.state(k, h))
         proof.premise("plan-followed", follows, "the agent follows its policy")
@@ -82,9 +82,9 @@ class Ucrl:
             "value w at the start in any model p of the set",
         )
         signs = proof.derive("rows-nonnegative", process.P(s, a, t) >= 0).for_all(t)
-        true_rows = in_the_set(process, process.P(s, a, t), s, a)
+        formula = in_the_set(process, process.P(s, a, t), s, a)
         true_rows = proof.derive(
-            "truth-in-set", true_rows, signs, proof["rows"], proof["l1-coverage"]
+            "truth-in-set", formula, signs, proof["rows"], proof["l1-coverage"]
         )
         proof.derive(
             "optimism",
