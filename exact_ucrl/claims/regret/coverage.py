@@ -99,11 +99,11 @@ class Coverage:
         u, in_range = process.u, proof["count-range"].at(n=k)
         first = self.first(k, h, s, a, u)
         formula = sum_over(t, process.draw.law * first) - first == 0
-        formula = proof.derive("noise-balanced", formula, process.draw.at(t=0))
+        one_step = proof.derive("noise-balanced", formula, process.draw.at(t=0))
         balanced = proof.derive(
             "deviation-balanced",
             sum_over(t, self.D(s, a, u, t)) == 0,
-            *(proof["product"].at(f=lambda t: 1), formula.summed(k, h)),
+            *(proof["product"].at(f=lambda t: 1), one_step.summed(k, h)),
         )
         proof.derive(
             "estimate-total",
