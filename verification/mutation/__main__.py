@@ -106,6 +106,7 @@ def measure(name: str, most: int | None, folder: str) -> tuple[Counter[str], lis
         tally[report.verdict] += 1
         tally["entry named"] += bool(NAMES_AN_ENTRY.search(said))
         tally["input named"] += bool(NAMES_THE_INPUT.search(said))
+        tally["line named"] += said.startswith("It raises") and ", line " in said
         times.append(seconds)
         print(
             f"  {report.verdict:9} {seconds:4.1f} s  {edit}\n      {said or report.reason}",

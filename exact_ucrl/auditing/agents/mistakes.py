@@ -215,7 +215,7 @@ def factors(last: Reading, step: int) -> Iterator[Mistake]:
     }
     for name, part in parts.items():
         if len(np.unique(part(last)[step][last.peers[step]])) > 2:  # some factor fits any two
-            times = factor(part, last)
+            times = round(factor(part, last), 3)
             yield Mistake(
-                f"It multiplies {name} by {times:.3g}", partial(scaled, part), 0 < times < 1
+                f"It multiplies {name} by {times:zg}", partial(scaled, part), 0 < times < 1
             )

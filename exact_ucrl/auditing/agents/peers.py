@@ -188,11 +188,12 @@ class PeerCheck:
     ) -> Finding:
         """The sentence that opens the report."""
         trace, last = result.trace, result.readings[-1]
+        check, verb = ("learning", "is still") if result.stuck else ("backup", "is")
+        shown = last.shown(entry)
         text = (
-            f"{self._name(last, entry)} is {'still ' if result.stuck else ''}{last.q[entry]:.4g} "
+            f"{self._name(last, entry)} {verb} {trace.table[shown].max():.4g} "
             f"{trace.counted(entry)}, where its backup gives {last.in_words(entry)}{ending}"
         )
-        check, shown = "learning" if result.stuck else "backup", last.shown(entry)
         return replace(found_at(self._runner, trace, shown, check, text, expected), mistake=mistake)
 
     def _name(self, reading: Reading, entry: Entry) -> str:
@@ -201,8 +202,9 @@ class PeerCheck:
 
     def _stuck(self, result: Result) -> Finding:
         last, lies = result.readings[-1], result.peers.lies
-        if (entry := last.at_clip())[0] < len(last.q) - 1:
-            lies = "in the next value that it reads, since the later steps are right"
+        entry = last.at_clip()
+        if entry[0] < len(last.q) - 1 and not self.rounds_to_read:
+            lies = "in the next value that it reads, since the last step is right"
         if _grows(result.readings):
             advice = f"It grows with the visits: look for a fault {lies}."
         elif self._wait < LONGEST_WAIT:

@@ -140,10 +140,8 @@ def troubled(runner: Runner, trouble: Trouble) -> Finding:
         reason = "it fails when problem.horizon is None"
     verdict: Verdict = "undecided" if reason else "invalid"
     failure = failure_at(runner, trace, len(trace.steps), check, text, verdict, state=trouble.state)
-    diagnoses = {
-        "nan": f"{text}.",
-        "exception": f"It raises {text}, {trace.moment(len(trace.steps))}.",
-    }
+    place = f"in state {trouble.state}, {trace.moment(len(trace.steps))}"
+    diagnoses = {"nan": f"{text}.", "exception": f"It raises {text} {place}."}
     return Finding(failure, None if reason else diagnoses.get(check), reason=reason)
 
 
