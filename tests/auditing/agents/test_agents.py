@@ -297,7 +297,7 @@ def test_what_an_agent_claims_decides_what_counts(in_process):
     assert "not tried on random rewards" in audit(Remembers, **QUICKLY).notes[0]
     assert audit(Remembers, rewards="random", **QUICKLY).verdict == "invalid"
     assert audit(Terminates, also=["termination", "staged"], **QUICKLY).verdict == "valid"
-    assert audit(UCBVI, also=["staged"], rewards="deterministic", **QUICKLY).verdict == "invalid"
+    assert audit(Lazy, also=["staged"], rewards="deterministic", **QUICKLY).verdict == "invalid"
 
 
 def train(env):
