@@ -106,13 +106,11 @@ class Reading:
         if type(value) is range:
             return TABLE["builtins"]["range"](value.start, value.stop, value.step)
         if type(value) is np.ndarray and value.dtype.kind in "biufO":
-            entries = value.copy() if value.dtype == bool else np.empty(value.shape, object)
+            entries = value.copy()
             if value.dtype != bool:
-                entries.flat = np.fromiter(map(part, value.flat), object)
+                entries = np.fromiter(map(part, value.flat), object).reshape(value.shape)
             entries.flags.writeable = False
             return Array(entries, of_floats=value.dtype.kind == "f")
-        if isinstance(value, tuple) and hasattr(value, "_make"):
-            return _View(value, name, self)
         if type(value) in (*_CONTAINERS, dict):
             made = type(value)(map(part, list(value.items()) if type(value) is dict else value))
             self._watch(name, lambda: [*made, *made.values()] if type(made) is dict else [*made])
@@ -212,8 +210,8 @@ class _Scope(dict):
 def _special(method: str) -> Callable[..., Any]:
     def call(self: _View, *arguments: Any, **keywords: Any) -> Any:
         value, name, reading = _inside(self)
-        function = getattr(type(value), method, None)
-        if isinstance(value, tuple) and function is getattr(tuple, method, ...):
+        function: Any = getattr(type(value), method, None)
+        if isinstance(value, tuple) and function and function is getattr(tuple, method, None):
             return function(tuple(reading.admit(item, name) for item in value), *arguments)
         if not isinstance(function, FunctionType) or _is_of_a_library(function):
             refuse(name)

@@ -159,6 +159,7 @@ def _vector(items: Any) -> AnyLength:
         return source
     # The expression is run afresh on one entry, with the values that its variables have now.
     code, frame = items.gi_code, items.gi_frame
+    assert frame is not None
     if not all(name in frame.f_locals for name in code.co_freevars):
         needs_length("carries a variable from one entry to the next")
     values = [frame.f_locals[name] for name in code.co_freevars]

@@ -15,7 +15,7 @@ from exact_ucrl.formulas.reading import Reading
 from exact_ucrl.inequalities.any_length import Lengths, extended
 from exact_ucrl.inequalities.ranges import Finite, Range, show_some
 from exact_ucrl.inequalities.real import PI, E, Real, TooClose, current, from_float
-from exact_ucrl.inequalities.rounding import InFloats, Rounded, agree
+from exact_ucrl.inequalities.rounding import InFloats, Rounded, agree, widened
 from exact_ucrl.inequalities.statement import (
     Point,
     Statement,
@@ -121,6 +121,7 @@ class Lemma(Statement):
             try:
                 with Rounded(watch):
                     exact = read(self.value(side, point))
+                    exact = widened(exact) if isinstance(exact, Real) else exact
             except TooClose:
                 return ""
             computed = self._computed(side, point)

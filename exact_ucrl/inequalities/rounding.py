@@ -48,25 +48,23 @@ class Rounded(Exact):
 
 def widened(number: Real) -> Real:
     """The number itself if it is a float, and else an interval with the floats around it."""
-    size = abs(number.approximate())
-    if number.is_infinite or (number.is_rational and size < math.inf and _is_float(number.value)):
+    if number.is_infinite or (number.is_rational and _is_float(number.value)):
         return number
     with flint.ctx.workprec(PRECISION):
         value = enclosed(number.value)
-        if not (size < _LARGEST and value.is_finite()) or (
-            size < _SMALLEST and not value.contains(0)
-        ):
+        underflows = value.abs_upper() < _SMALLEST and not value.contains(0)
+        if underflows or not value.abs_upper() < _LARGEST:
             fail(TooClose())
         return Real(value * arb(1, ROUNDING))
 
 
 def _is_float(number: Fraction) -> bool:
-    return float(number) == number
+    return abs(number) < _LARGEST and float(number) == number
 
 
 def agree(exact: Real, computed: float) -> bool:
     """Whether a float is within the result of a `Rounded` run."""
-    enclosure = widened(exact).value
+    enclosure = exact.value
     if type(enclosure) is arb:
-        return math.isfinite(computed) and enclosure.contains(arb(computed))
+        return math.isfinite(computed) and (enclosure + arb(0, _SMALLEST)).contains(arb(computed))
     return math.isclose(enclosure, computed, rel_tol=ROUNDING)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -30,7 +31,8 @@ class CheckOfSizes:
     def __init__(
         self, statement: Statement, sizes: Mapping[str, range], cases: int, seed: int, clock: Clock
     ) -> None:
-        self.statement, self.sizes = statement, sizes
+        self.statement = statement
+        self.sizes = {name: values[: sys.maxsize] for name, values in sizes.items()}  # for `len`
         self.cases, self.seed, self.clock = cases, seed, clock
         self.checks: dict[Size, Check] = {}
         self.proved: list[Size] = []
@@ -47,7 +49,7 @@ class CheckOfSizes:
             with self.clock.share(1 / 16):
                 for size in self._growing(_MOST_NUMBERS // 50):
                     if not self._is_settled:
-                        self._check(size).look(_TURN // 2, 1)
+                        self._check(size).look(_TURN // 4, 1)
             self._prove_all()
             self._search(self.cases // 2, 1 / 4)
             with self.clock.share(1 / 2):

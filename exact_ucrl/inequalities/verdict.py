@@ -66,7 +66,7 @@ class Check:
                     search.grow()
                     self.look((self.cases - search.explored) // turns_left, 1 / 8)
                 self._look_far()
-        if self.is_proved and not (self.is_inhabited or search.cases or search.too_close):
+        if self.is_proved and not (self.is_inhabited or search.cases):
             raise InputError(f"`given` is false at every point of {self.statement.ranges_text}")
         return self.finding()
 
@@ -169,7 +169,7 @@ class Check:
             self.reason = "a loop or an array is too long"
         elif statement.exact and not search.counterexample:
             self.open_tie = self._open_tie(search.too_close) if search.too_close else None
-            self.is_proved = self.open_tie is None
+            self.is_proved, self.is_inhabited = self.open_tie is None, bool(search.too_close)
 
     def _open_tie(self, points: list[Point]) -> Point | None:
         """Enclosures cannot order equal irrational numbers, but algebra may. Where it cannot."""

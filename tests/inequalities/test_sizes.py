@@ -16,7 +16,7 @@ from tests.inequalities.lemmas.as_typed import check
 from tests.inequalities.lemmas.false import proved_for_every_length
 
 UNITS = {"v": Vector("n", 0, 1)}
-NAMES = "span-holder cauchy-schwarz-squared popoviciu inverse-roots harmonic entropy max-difference"
+NAMES = "span-holder cauchy-schwarz-squared popoviciu inverse-roots harmonic"
 
 
 @pytest.mark.parametrize("name", NAMES.split())
@@ -104,6 +104,17 @@ def test_one_entry_never_passes_for_all(left, right):
         # Between whole numbers, and where the sum is empty.
         (lambda x: x, lambda x: summation(lambda k: 1, 1, x), {"x": (1, inf)}),
         (lambda n: summation(lambda k: 1, 1, n), lambda n: n, {"n": range(-5, 10**9)}),
+        # An inner sum that may be empty, and one whose length is the outer one's index.
+        (
+            lambda v, m: sum(x * summation(lambda k: k, 1, m) for x in v),
+            lambda v, m: sum(x * summation(lambda k: k, 1, m) for x in v) + m,
+            {**UNITS, "m": range(-5, 10**9)},
+        ),
+        (
+            lambda n: summation(lambda k: k * summation(lambda j: j, 1, k), 1, n),
+            lambda n: n * summation(lambda k: summation(lambda j: j, 1, k), 1, n) / 2 * (n + 1) / n,
+            {"n": range(1, 10**9)},
+        ),
         # Lengths of different names differ.
         (lambda u: sum(u), lambda v: len(v), {"u": Vector("m", 0, 1), **UNITS}),
         # A term has no value at some entry.

@@ -193,11 +193,13 @@ class GoalWithTotals:
         others = self.tape.variables(nodes.values()) & set(places.entries) - {places.index}
         if others or not 1 < least <= _LONGEST_BASE:
             return 1, terms
-        first = [{places.index: Real.of(k)} for k in range(math.ceil(least))]
-        return len(first), {
-            x: sum(self.tape.reals[self.tape.substituted(node, k)] for k in first)
-            for x, node in nodes.items()
-        }
+        count = math.ceil(least)
+
+        def written_out(node: int) -> Real:
+            each = (self.tape.substituted(node, {places.index: Real.of(k)}) for k in range(count))
+            return sum((self.tape.reals[term] for term in each), Real.of(0))
+
+        return count, {x: written_out(node) for x, node in nodes.items()}
 
     def _domain(self, output: int) -> Iterator[Condition]:
         """That a node has a value. A hypothesis that had none would prove anything."""
@@ -275,9 +277,9 @@ class _SumsOfAnyLength(Sums):
                 linear = [slack - factor * (m - centre) ** 2 for centre in self._centres()]
         for rest in linear:
             terms: list[Term] = []
-            for m in (m for m in monomials if rest.degrees.get(m) == 1):
-                rest, factor = (part / rest.denominator for part in rest.coefficients(m))
-                terms.append((0, factor * monomials[m]))
+            for moment in (x for x in monomials if rest.degrees.get(x) == 1):
+                rest, factor = (part / rest.denominator for part in rest.coefficients(moment))
+                terms.append((0, factor * monomials[moment]))
             terms.append((None, rest))
             if not any(term.atoms & monomials.keys() for _, term in terms):
                 yield terms

@@ -16,6 +16,7 @@ from exact_ucrl.inequalities.statement import Statement
 
 _MOST_PATHS = 3000
 _MOST_DECISIONS = 300
+_LONGEST = 10**6
 
 
 class CannotTrace(Exception):
@@ -86,19 +87,25 @@ class Trace(Exact):
     path: Path
 
     def __init__(self, statement: Statement, region: Region, clock: Clock) -> None:
-        super().__init__(lambda steps: clock.check())
+        super().__init__(self._watch)
+        self.clock = clock
         self.region, self.tape, self.selects = region, Tape(), statement.selects
         self.intervals = Intervals(self.tape, region.ends)
         self.goals: list[Goal] = []
         self.entered: list[Goal] = []
         self.counts: list[int] = []
         self.obstacle = ""
-        totals = (sum(map(unknown, simplex)) for simplex in region.simplices)
+        totals = (sum(map(unknown, simplex), Real.of(0)) for simplex in region.simplices)
         self.start = [(self.tape.add(1 - total), ZERO) for total in totals]
         self.start += [bound for i in range(len(region.ends)) for bound in self.bounds(i)]
         point = self.point()
         for self.path in every_path():
             self._follow(statement, point)
+
+    def _watch(self, steps: int) -> None:
+        self.clock.check()
+        if steps > _LONGEST:
+            raise CannotTrace(f"it has a loop or an array of length {steps:,}")
 
     def point(self) -> dict[str, Any]:
         return self.region.point

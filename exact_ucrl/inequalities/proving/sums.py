@@ -120,8 +120,8 @@ class Sums:
         for form, signs in reversed(self._entry_facts()):
             if signs == NONNEGATIVE and form.degrees.get(x) == 1 and not form.hides(x):
                 rest, slope = form.coefficients(x)
-                is_plain = slope.constant is not None and form.bottom.is_one()
-                if is_plain and not rest.atoms & self.outcome.keys():
+                is_plain = form.bottom.is_one() and not rest.atoms & self.outcome.keys()
+                if is_plain and slope.constant is not None:
                     bounds[slope.constant > 0].append(-rest / slope)
         return [(low + high) / 2 for low, high in itertools.product(*bounds.values())]
 

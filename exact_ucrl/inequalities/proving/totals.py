@@ -110,6 +110,12 @@ class TraceWithTotals(Trace, Lengths):
 
     def reduce(self, operation: str, length: Real, entry: Callable[[], Any]) -> Real:
         places = self._places(length)
+        if self._around and places is not self._around[0][1]:
+            # A total is the same for every entry around it, and always has at least one place.
+            node = self.tape.add(length)
+            copies = {copy for own in self._copies for copy in own.values()}
+            if self.tape.variables([node]) & copies or self.intervals.span(node)[0] < 1:
+                needs_length("has a double sum")
         pieces = tuple(self._pieces(places, entry))
         if not pieces:
             needs_length("adds up terms that have no value")
