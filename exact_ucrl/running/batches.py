@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exact_ucrl.agents.problem import Problem
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray, Indices, IntArray
 
 Progress = Callable[[int], object] | None
 
@@ -29,7 +29,7 @@ class Episodes(NamedTuple):
     brackets: FloatArray
     exact: BoolArray  # whether the episode is judged by its policy, and not by its gaps
     covered: BoolArray  # whether the agent's own sets, if they are watched, held the model
-    policies: IntArray  # [·, h, s]; without steps if no policy is evaluated
+    policies: Indices  # [·, h, s]; without steps if no policy is evaluated
     values: FloatArray  # [·, h, s]; without steps if there is no trace
 
 
@@ -46,7 +46,7 @@ def new_episodes(problem: Problem, length: int, exact: bool, trace: bool) -> Epi
         brackets=np.zeros(size),
         exact=np.full(size, exact),
         covered=np.ones(size, bool),
-        policies=np.zeros((size, policy_steps, states), np.int64),
+        policies=np.zeros((size, policy_steps, states), np.uint32),
         values=np.zeros((size, value_steps, states)),
     )
 

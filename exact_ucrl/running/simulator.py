@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray, Indices, IntArray
 from exact_ucrl.compiled.jit import inline
 from exact_ucrl.core.rows import as_given
 from exact_ucrl.models.mdp import MDP
@@ -17,7 +17,7 @@ class Simulator(NamedTuple):
     """
 
     starts: IntArray  # each row's first entry
-    successors: IntArray
+    successors: Indices
     probabilities: FloatArray
     cumulative: FloatArray  # within each row
     rewards: FloatArray  # the mean, by row
@@ -44,7 +44,7 @@ def new_simulator(mdp: MDP, random_rewards: bool = False) -> Simulator:
     probabilities = np.concatenate([probabilities, mdp.start[first]])
     return Simulator(
         starts,
-        np.concatenate([successors, first], dtype=np.int64),
+        np.concatenate([successors, first]).astype(np.uint32),
         probabilities,
         _sums_within_rows(starts, probabilities),
         mdp.rewards.flatten(),
@@ -84,7 +84,7 @@ def draw(simulator: Simulator, row: int, uniform: float) -> int:
 
 @inline
 def draw_start(simulator: Simulator, uniform: float) -> int:
-    return simulator.successors[draw(simulator, len(simulator.rewards), uniform)]
+    return int(simulator.successors[draw(simulator, len(simulator.rewards), uniform)])
 
 
 @inline
@@ -104,7 +104,7 @@ def draw_step(
     if simulator.noisy[row]:
         low, high = simulator.low, simulator.high
         reward = high if for_reward * (high - low) < reward - low else low
-    return entry, reward, simulator.successors[entry]
+    return entry, reward, int(simulator.successors[entry])
 
 
 def terminal_states(rewards: FloatArray, available: BoolArray, known: BoolArray) -> BoolArray:

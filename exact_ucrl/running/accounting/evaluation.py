@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import FloatArray, Indices
 from exact_ucrl.compiled.jit import inline
 from exact_ucrl.compiled.kernels import SparseExpectation, fill_rows, padded
 from exact_ucrl.models.mdp import MDP
@@ -21,14 +21,14 @@ class Evaluator(NamedTuple):
     stride: int  # from one step's rows of it to the next's
     later: FloatArray  # room for its results
     gaps: FloatArray  # [h, s, a]
-    policy: IntArray  # the last one evaluated
+    policy: Indices  # the last one evaluated
     losses: FloatArray  # [h, s], of that policy
 
 
 def new_evaluator(mdp: MDP, simulator: Simulator, best: Plan, sparse: bool) -> Evaluator:
     """`sparse` says that the model is mostly zeros, however it is stored."""
     if sparse:
-        successors, ones = simulator.successors.astype(np.uint32), np.ones(len(simulator.rewards))
+        successors, ones = simulator.successors, np.ones(len(simulator.rewards))
         kernel: Any = SparseExpectation(simulator.starts, successors, simulator.probabilities, ones)
         stride = simulator.stride
     else:
@@ -39,13 +39,13 @@ def new_evaluator(mdp: MDP, simulator: Simulator, best: Plan, sparse: bool) -> E
         stride=stride,
         later=np.zeros(padded(len(simulator.rewards))),
         gaps=best.values[:-1, :, None] - best.q,
-        policy=np.full(best.policy.shape, -1),
+        policy=np.full(best.policy.shape, mdp.actions, np.uint32),
         losses=np.zeros(best.values.shape),
     )
 
 
 @inline
-def evaluate(evaluator: Evaluator, policy: IntArray) -> None:
+def evaluate(evaluator: Evaluator, policy: Indices) -> None:
     """Find a policy's losses, back from the last step at which it differs from the one before."""
     expectation, stride, later, gaps, last_policy, losses = evaluator
     horizon, states, actions = gaps.shape

@@ -7,7 +7,7 @@ import numpy as np
 from exact_ucrl.agents.base import Algorithm, fill_policy, learn_from, with_room
 from exact_ucrl.agents.parts.tables import Tables
 from exact_ucrl.agents.problem import Problem
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray, Indices, IntArray
 from exact_ucrl.compiled.jit import inline
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.running.batches import Episodes
@@ -21,7 +21,7 @@ class _Loop(NamedTuple):
 
     done: IntArray  # one number: the episodes that have been played
     rewards: FloatArray  # of this episode, as the learner sees them
-    policy: IntArray  # of the last episode of a batch
+    policy: Indices  # of the last episode of a batch
     q: FloatArray  # likewise, and flat; or empty
     low: float
     span: float
@@ -49,7 +49,7 @@ class EpisodicPlayer:
         self._loop = _Loop(
             done=np.zeros(1, np.int64),
             rewards=np.zeros(problem.horizon),
-            policy=np.zeros((problem.horizon, problem.states), np.int64),
+            policy=np.zeros((problem.horizon, problem.states), np.uint32),
             q=np.zeros(learner.tables.q.size if options.explain else 0),
             low=low,
             span=span,
@@ -73,7 +73,7 @@ class EpisodicPlayer:
 
     def policy(self) -> IntArray:
         """The one that the last episode followed."""
-        return self._loop.policy.copy()
+        return self._loop.policy.astype(np.int64)
 
     def q(self) -> FloatArray:
         """The one with which the last episode began, if the run is to be explained."""
