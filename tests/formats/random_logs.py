@@ -254,17 +254,28 @@ class Case(NamedTuple):
 
     @property
     def is_another_worlds_log(self):
-        """Copies with no key, and an unbroken path with no ends, are ruled out by assumption."""
-        keys = {*self.logger.keys}
+        """Whether no row shows the damage, which the printed assumptions then rule out.
+
+        Such are copies with no key, a path with no ends, and pieces that all join just after one.
+        """
+        frame, keys, flags = self.frame, {*self.logger.keys}, list(self.logger.flags)
         if self.damage in COPIED:
-            counted = "counter" in keys and {"done", "truncated"} & {*self.logger.flags}
+            counted = "counter" in keys and {"done", "truncated"} & {*flags}
             return not (("episode" in keys and keys & {"step", "counter"}) or counted)
-        if {"terminated", "truncated", "done", "episode"} & {
-            *self.frame
-        } or "next_state" not in self.frame:
+        if "next_state" not in frame or "episode" in keys:
             return False
-        path = self.frame.sort_values("step") if "counter" in keys else self.frame
-        return bool((path.next_state.to_numpy()[:-1] == path.state.to_numpy()[1:]).all())
+        path = frame.sort_values("step") if "counter" in keys else frame
+        follows = path.next_state.to_numpy()[:-1] == path.state.to_numpy()[1:]
+        if not flags:
+            return bool(follows.all())
+        ends = path[flags].any(axis=1).to_numpy()[:-1]
+        joins = np.diff(path.index) > 1
+        return (
+            self.damage == "pieces joined"
+            and not keys
+            and ends[joins].all()
+            and (follows | ends).all()
+        )
 
 
 def random_case(generator, rows):

@@ -114,6 +114,11 @@ def test_whole_episodes_in_another_order_do_not_pass_for_a_plain_loop(envs):
     assert "resets" in planned(frame[FLAGS], 5, 0).doubts
 
 
+def test_episodes_that_overlap_do_not_show_where_the_next_one_started():
+    frame = toll("next-step", envs=3)[1][[*FLAGS, "episode", "step"]]
+    assert "resets" in planned(frame, 5, 0, in_order=True).doubts
+
+
 def test_joined_pieces_that_begin_on_a_reset_need_their_environments():
     reset, start, stay = (1, 0, 0, 0, 0, 0), (0, 0, 1, 1, 0, 0), (1, 0, 0, 1, 0, 0)
     piece = [reset, start, stay, (*stay[:5], 1)] * 2 + [reset, start]

@@ -78,7 +78,8 @@ def _resets_are_open(steps: Steps) -> bool:
     cut = order.closes & ~steps.terminated & (target != LOST)
     same_step = "next_state" in steps.table and bool(cut.any() or not order.marks_limits)
 
-    if declared.in_order and len(ends) and _environments_are_known(steps):
+    in_turn = len(ends) and (order.rows[ends] < order.rows[ends + 1]).all()  # no episodes overlap
+    if declared.in_order and in_turn and _environments_are_known(steps):
         next_step = resets[ends + 1].all() if order.marks_limits else resets.any()
         return not elsewhere.any() and bool(same_step or next_step)
     # Put in another order, episodes with automatic resets start elsewhere than the last stopped
