@@ -25,14 +25,14 @@ def radius(visits: Array | float, states: int, actions: int, delta: float) -> Ar
 
 
 def lp_step(estimate: Array, values: Array, radius: float) -> float:
-    """The largest p·v over the distributions p with ‖p − estimate‖₁ ≤ β, as a linear program.
-
-    The answer is as good as the solver's tolerances, which suit values of moderate size.
-    """
+    """The largest p·v over the distributions p with ‖p − estimate‖₁ ≤ β, as a linear program."""
     p = cp.Variable(len(estimate), nonneg=True)
     # No two distributions are more than 2 apart.
     in_the_set = [cp.sum(p) == 1, cp.norm1(p - estimate) <= min(radius, 2)]
-    return float(cp.Problem(cp.Maximize(p @ values), in_the_set).solve())
+    # Values from 0 to 1 suit a solver's tolerances.
+    low, span = values.min(), np.ptp(values) or 1.0
+    problem = cp.Problem(cp.Maximize(p @ ((values - low) / span)), in_the_set)
+    return float(low + span * problem.solve())
 
 
 def greedy_step(estimate: Array, values: Array, radius: Array | float) -> float:
