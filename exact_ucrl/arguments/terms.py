@@ -90,6 +90,9 @@ class Term:
             "and use `minimum`, `maximum` and `where` for min, max and if"
         )
 
+    def __float__(self) -> NoReturn:
+        raise InputError(f"{self} is a formula: take sqrt, log and exp from exact_ucrl.claims")
+
     def __repr__(self) -> str:
         return _text(self)
 

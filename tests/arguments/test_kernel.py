@@ -1,6 +1,7 @@
 """Each rule proves something true, and refuses the classic way to misuse it."""
 
 import itertools
+import math
 import random
 from fractions import Fraction
 
@@ -293,6 +294,7 @@ def test_an_outcome_must_be_known_one_step_later(coins):
         (lambda a: a.proof.index("k", 1, a.i), "only on constants"),
         (lambda a: a.proof.define("y", (), a.x(a.i)), "its own indices"),
         (lambda a: a.proof.derive("line", a.n >= 1).at(i=1), "no index"),
+        (lambda a: math.sqrt(a.n), "take sqrt"),
         (lambda a: Argument(time_limit=-1), "time_limit"),
     ],
 )
