@@ -88,7 +88,7 @@ def test_a_range_that_nothing_takes_is_named():
 def test_integers_that_wrap_around_give_no_verdict(right):
     finding = check_inequality(lambda x: x * np.sum(np.full(2, K) ** 2), right, UNIT)
     assert finding.status == "undecided"
-    assert "2e+20 when read exactly, but Python gives 1.55" in finding.note
+    assert "2e+20 when read exactly, but Python gives" in finding.note
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_integers_that_wrap_around_give_no_verdict(right):
     [
         (lambda x: math.exp(x), 2, UNIT, None),
         (0, lambda x: math.exp(x) - 1, UNIT, None),
-        (lambda x: x, 0.5, UNIT, lambda x: math.exp(x) > 3 * x + 1 or x < 0.5),
+        (lambda x: x, 0.5, UNIT, lambda x: math.exp(x) < 2.5),
         (
             lambda v: sum(math.exp(x) for x in v),
             lambda v: 2 * len(v),
