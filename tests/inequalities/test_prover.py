@@ -108,6 +108,20 @@ def test_outcome_by_outcome_proves_no_false_statement(left, right, ranges, given
     assert not by_outcomes(left, right, ranges, given)
 
 
+@pytest.mark.parametrize(
+    ("bound", "ends", "expected"), [(1.334, 3, True), (1.3335, 3, False), (9, math.inf, False)]
+)
+def test_boxes_alone_prove_a_bound_with_room_and_no_other(bound, ends, expected):
+    # The largest value up to 3 is 1.33358.
+    statement = Lemma(
+        lambda x, y: 2 * (x + y) * exp(-x * x - y * y) + log(1 + x * y) / 2,
+        bound,
+        {"x": (0, ends), "y": (0, ends)},
+    )
+    (task,) = Prover(statement, Clock(600)).open
+    assert task.by_boxes(1500 if ends == 3 else 100) == expected
+
+
 def test_random_false_statements_are_not_proved():
     results = [r for r in (false.trial(number, 600, rounds=2) for number in range(6)) if r]
     assert not any(wrongly for _, wrongly, _ in results)

@@ -6,7 +6,7 @@ Each rewriting here keeps the value of a formula wherever it had one.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -355,7 +355,9 @@ class Algebra:
                 total += slope
         return self.reduced(total)
 
-    def enclosures(self, atoms: Iterable[int], variables: dict[int, fmpq]) -> dict[int, arb]:
+    def enclosures(
+        self, atoms: Iterable[int], variables: Mapping[int, fmpq | arb]
+    ) -> dict[int, arb]:
         """The true values of atoms, where the variables have the given ones."""
         values: dict[int, arb] = {}
         with flint.ctx.workprec(PRECISION):

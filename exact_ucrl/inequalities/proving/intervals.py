@@ -7,7 +7,7 @@ then rounded outwards to floats.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -38,7 +38,8 @@ def _around(value: Any) -> Span:
     return low, high
 
 
-def _hull(values: Sequence[Any]) -> Span:
+def hull(values: Sequence[Any]) -> Span:
+    """Floats below and above all of these."""
     lows, highs = zip(*map(_around, values), strict=True)
     return min(lows), max(highs)
 
@@ -54,7 +55,7 @@ def _product(a: float, b: float) -> Any:
 
 
 def _times(x: Span, y: Span) -> Span:
-    return _hull([_product(a, b) for a in x for b in y])
+    return hull([_product(a, b) for a in x for b in y])
 
 
 def _reciprocal(x: Span) -> Span:
@@ -62,7 +63,7 @@ def _reciprocal(x: Span) -> Span:
     if low < 0 < high or low == high == 0:
         return _LINE
     at_zero = math.inf if high > 0 else -math.inf
-    return _hull([0.0 if math.isinf(end) else 1 / Fraction(end) if end else at_zero for end in x])
+    return hull([0.0 if math.isinf(end) else 1 / Fraction(end) if end else at_zero for end in x])
 
 
 def _absolute(x: Span) -> Span:
@@ -89,16 +90,16 @@ def _increasing(node: Node, x: Span, start: float, least: float) -> Span:
         else ENCLOSE[node.operation](arb(end), *degree)
         for end in x
     )
-    low, high = _hull(list(values))
+    low, high = hull(list(values))
     return max(low, least), high
 
 
 def _span(node: Node, inputs: list[Span]) -> Span:
     match node.operation, inputs:
         case "+", [x, y]:
-            return _hull([_sum(x[0], y[0]), _sum(x[1], y[1])])
+            return hull([_sum(x[0], y[0]), _sum(x[1], y[1])])
         case "-", [x, y]:
-            return _hull([_sum(x[0], -y[1]), _sum(x[1], -y[0])])
+            return hull([_sum(x[0], -y[1]), _sum(x[1], -y[0])])
         case "*", [x, y]:
             return _power(x, 2) if node.inputs[0] == node.inputs[1] else _times(x, y)
         case "/", [x, y]:
@@ -108,7 +109,7 @@ def _span(node: Node, inputs: list[Span]) -> Span:
         case "abs", [x]:
             return _absolute(x)
         case "floor", [x]:
-            return _hull([end if math.isinf(end) else math.floor(end) for end in x])
+            return hull([end if math.isinf(end) else math.floor(end) for end in x])
         case "power", [x]:
             return _power(x, node.parameter)
         case "root" | "log", [x]:
@@ -125,15 +126,17 @@ def _span(node: Node, inputs: list[Span]) -> Span:
 class Intervals:
     """`ends` has the ends of each unknown."""
 
-    def __init__(self, tape: Tape, ends: Sequence[tuple[Real, Real]]) -> None:
+    def __init__(
+        self, tape: Tape, ends: Sequence[Sequence[Real]] | Mapping[int, Sequence[Real]]
+    ) -> None:
         self.tape, self.ends = tape, ends
         self.spans: dict[int, Span] = {}
 
     def span(self, output: int) -> Span:
         for place in self.tape.needed([output], self.spans):
             node = self.tape.nodes[place]
-            if node.operation == "variable" and node.parameter in range(len(self.ends)):
-                self.spans[place] = _hull([end.value for end in self.ends[node.parameter]])
+            if node.operation == "variable":
+                self.spans[place] = hull([end.value for end in self.ends[node.parameter]])
             else:
                 self.spans[place] = _span(node, [self.spans[i] for i in node.inputs])
         return self.spans[output]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 
 from exact_ucrl.formulas.number import ANY_SIGN, NONNEGATIVE, Signs
+from exact_ucrl.inequalities.proving.boxes import by_boxes
 from exact_ucrl.inequalities.proving.clock import Clock
 from exact_ucrl.inequalities.proving.forms import Algebra, Form, TooLarge
 from exact_ucrl.inequalities.proving.lengths import GoalWithTotals
@@ -69,6 +70,11 @@ class _Task:
                 facts.append((self.algebra.node(node), ANY_SIGN - signs))
         return self.reduction.prove(form, facts, effort, depth, calls)
 
+    def by_boxes(self, most: int) -> bool:
+        with self.solver.clock.share(1 / 4):
+            return by_boxes(self.algebra, self.trace.region.ends, self.goal, most)
+        return False
+
     def by_outcomes(self) -> bool:
         vectors = self.trace.region.vectors
         return bool(vectors) and Sums(self.trace, self.solver, _LIGHT, self.parts).prove(self.goal)
@@ -85,7 +91,9 @@ ROUNDS: tuple[Callable[[_Task], bool], ...] = (
     lambda task: task.by_rules(_LIGHT, depth=3, calls=200),
     lambda task: task.by_z3(_LINEARISED),
     lambda task: task.by_z3(_STRONG),
+    lambda task: task.by_boxes(500),
     lambda task: task.by_rules(_LIGHT, depth=5, calls=700),
+    lambda task: task.by_boxes(5000),
     lambda task: task.by_rules(_FIRM, depth=7, calls=3000),
     lambda task: task.by_z3(_UNLIMITED),
 )

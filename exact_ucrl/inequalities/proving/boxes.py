@@ -1,0 +1,71 @@
+"""Prove a bound that has room to spare, by halving its ranges until intervals show it."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from fractions import Fraction
+
+from flint import arb
+
+from exact_ucrl.formulas.number import NONNEGATIVE
+from exact_ucrl.inequalities.proving.forms import Algebra, Form, evaluate
+from exact_ucrl.inequalities.proving.intervals import Intervals, Span, hull
+from exact_ucrl.inequalities.proving.tape import Goal
+from exact_ucrl.inequalities.real import Real
+
+Box = dict[int, Span]
+
+
+def by_boxes(algebra: Algebra, ends: Sequence[tuple[Real, Real]], goal: Goal, most: int) -> bool:
+    """Whether each of at most `most` boxes breaks a premise or meets the conclusion."""
+    tape, conclusion = algebra.tape, goal.conclusion
+    variables = sorted(tape.variables(node for node, _ in goal.conditions))
+    slack = algebra.node(conclusion[0]) if conclusion and conclusion[1] == NONNEGATIVE else None
+    slopes = {}
+    if slack and not algebra.of_kind(slack.atoms, "abs", "max", "floor"):
+        slopes = {x: algebra.derivative(slack, x) for x in slack.variables}
+
+    def is_settled(box: Box) -> bool:
+        intervals = Intervals(tape, {x: tuple(map(_real, span)) for x, span in box.items()})
+        if any(not intervals.signs(node) & signs for node, signs in goal.premises):
+            return True
+        if conclusion and intervals.signs(conclusion[0]) <= conclusion[1]:
+            return True
+        return slack is not None and bool(slopes) and _by_mean_value(slack, slopes, box)
+
+    waiting = deque([{x: hull([end.value for end in ends[x]]) for x in variables}])
+    for _ in range(most if variables else 0):
+        algebra.check()
+        if not is_settled(box := waiting.popleft()):
+            x = max(variables, key=lambda x: math.atan(box[x][1]) - math.atan(box[x][0]))
+            (low, high), middle = box[x], _middle(*box[x])
+            if not low < middle < high:
+                return False
+            waiting += [box | {x: (low, middle)}, box | {x: (middle, high)}]
+        if not waiting:
+            return True
+    return False
+
+
+def _real(end: float) -> Real:
+    return Real(end if math.isinf(end) else Fraction(end))
+
+
+def _middle(low: float, high: float) -> float:
+    if math.isinf(low) or math.isinf(high):
+        return math.tan((math.atan(low) + math.atan(high)) / 2)
+    return low / 2 + high / 2
+
+
+def _by_mean_value(form: Form, slopes: dict[int, Form], box: Box) -> bool:
+    """f(x) = f(c) + ∇f(ξ)·(x − c) for some ξ in the box, if f is smooth on all of it."""
+    centre = {x: arb(_middle(*box[x])) for x in slopes}
+    whole = {x: arb(box[x][0]).union(arb(box[x][1])) for x in slopes}
+    atoms = form.atoms.union(*(slope.atoms for slope in slopes.values()))
+    values = form.algebra.enclosures(atoms, whole)
+    if not all(value.is_finite() for value in (*values.values(), evaluate(form, values))):
+        return False
+    change = sum(evaluate(slope, values) * (whole[x] - centre[x]) for x, slope in slopes.items())
+    return bool(evaluate(form, form.algebra.enclosures(form.atoms, centre)) + change >= 0)
