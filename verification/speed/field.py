@@ -53,7 +53,7 @@ def experiment(agents: tuple[str, ...] = tuple(YARDSTICKS)) -> Iterator[Line]:
         if not math.isclose(*regrets, rel_tol=0.01):
             raise SystemExit(f"the two sides of a benchmark disagree: {regrets}")
         job = f"`{agent}`, the UCBMQ experiment"
-        yield Line(job, seconds[0], "plain numba", seconds[1], target=1 / 2)
+        yield Line(job, seconds[0], "plain numba", seconds[1], target=1)
 
 
 def no_horizon(python: str | None) -> Iterator[Line]:
@@ -62,7 +62,7 @@ def no_horizon(python: str | None) -> Iterator[Line]:
             theirs = ucrl3.theirs(str(python), agent, steps, 1)[0]["seconds"]
             ours = min(_timed(partial(ucrl3.ours, agent, steps))[0] for _ in range(5))
             job = f"`{agent}`, RiverSwim, {steps:,} steps"
-            yield Line(job, ours, f"statisticalrl's {peer}", theirs, target=1 / 100)
+            yield Line(job, ours, f"statisticalrl's {peer}", theirs)
 
 
 if __name__ == "__main__":

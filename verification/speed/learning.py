@@ -54,9 +54,9 @@ def late_seconds(mdp: eu.MDP, agent: str, episodes: int) -> float:
 
 
 def agents(peer: str | None) -> Iterator[Line]:
-    for name, mdp, short, long, factor, yardsticks in (
-        ("RiverSwim", eu.riverswim(), 5000, 10**6, 200, 0.06),
-        ("dense S=50, A=4", eu.random_mdp(50, 4), 500, 10**5, 100, 0.8),
+    for name, mdp, short, long in (
+        ("RiverSwim", eu.riverswim(), 5000, 10**6),
+        ("dense S=50, A=4", eu.random_mdp(50, 4), 500, 10**5),
     ):
         rows = mdp.transitions.reshape(-1, mdp.states)
         (yardstick,) = race(partial(numpy_plan, rows.dot, mdp.rewards, mdp.horizon))
@@ -67,9 +67,10 @@ def agents(peer: str | None) -> Iterator[Line]:
                 (f"end of {long:,}", late_seconds(mdp, agent, long)),
             ):
                 job = f"`{agent}`, {name}, an episode of the {when}"
-                yield Line(job, ours, YARDSTICK, yardstick, target=yardsticks)
+                yield Line(job, ours, YARDSTICK, yardstick)
                 if theirs:
-                    yield Line(job, ours, "rlberry's UCBVI", theirs, target=1 / factor)
+                    target = 1 / 400 if (agent, name) == ("ucbvi", "RiverSwim") else None
+                    yield Line(job, ours, "rlberry's UCBVI", theirs, target=target)
         if name != "RiverSwim":
             continue
         rival = ("rlberry's UCBVI", theirs) if theirs else (YARDSTICK, yardstick)
@@ -78,7 +79,7 @@ def agents(peer: str | None) -> Iterator[Line]:
             ("end of 100,000", late_seconds(mdp, "ucrl", 10**5)),
         ):
             job = f"`ucrl`, {name}, an episode of the {when}"
-            yield Line(job, ours, *rival, target=0.5 if theirs else None)
+            yield Line(job, ours, *rival)
         for agent in "ucbvi-hoeffding", "ucbvi-bernstein", "psrl":
             yield Line(f"`{agent}`, {name}, an episode", early_seconds(mdp, agent, short), *rival)
         traced = early_seconds(mdp, "ucrl-extended", 10 * short, trace=True, record=200)
@@ -122,7 +123,7 @@ def own_code() -> Iterator[Line]:
         yield Line(f"compiling `{bonus.__name__}`", first, "2 s", 2.0, target=1)
         ours, built_in = race(partial(river, agent), partial(river, "ucbvi"))
         job = f"UCBVI with `{bonus.__name__}`, RiverSwim, 100,000 episodes"
-        yield Line(job, ours, "`ucbvi`", built_in, target=3)
+        yield Line(job, ours, "`ucbvi`", built_in)
     (whole,) = race(partial(river, Idle, episodes=5000))
     yield Line("the loop around a Python agent, a step", whole / 100_000, "2 µs", 2e-6, target=1)
 

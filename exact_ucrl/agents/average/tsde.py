@@ -12,7 +12,8 @@ from exact_ucrl.agents.base import Algorithm, require_at_least
 from exact_ucrl.agents.parts.history import EndlessLearner
 from exact_ucrl.agents.parts.tables import greedy_actions
 from exact_ucrl.agents.problem import Problem
-from exact_ucrl.compiled.arrays import FloatArray
+from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.jit import allocating
 from exact_ucrl.core.errors import SolverError
 
 LEAST_PRIOR = 0.01  # below it, all the weights of a drawn row can round to 0
@@ -73,34 +74,48 @@ class Learner(EndlessLearner):
         history.last_step[0], self.began = t + (t - self.began), t
         history.quotas[:] = 2 * history.visits + 1
 
-        # A Dirichlet draw is gamma draws over their sum.
         weights = generator.standard_gamma(self.transition_counts() + self.prior)
-        transitions = weights / weights.sum(axis=1, keepdims=True)
         drawn = history.totals
         if self.problem.reward_mode != "known":
             drawn = generator.beta(1 + history.totals, 1 + history.visits - history.totals)
-        self.policy_iteration(transitions.reshape(*self.q.shape, -1), self.rewards(drawn, drawn), t)
+        rewards = self.rewards(drawn, drawn)
+        if not policy_iteration(weights, rewards, history.policy, self.q, self.values):
+            raise SolverError(
+                f"the plan at step {int(t):,} did not converge in {MOST_ITERATIONS:,} iterations"
+            )
+        history.policy[:] = greedy_actions(self.q, self.priorities())
 
-    def policy_iteration(self, transitions: FloatArray, rewards: FloatArray, t: float) -> None:
-        """Improve the last policy until it is optimal.
 
-        A drawn model may leave some states with a tiny probability, and value iteration would need
-        one over that many sweeps. Here each step restarts in state 0 with probability RESTART, so
-        that every policy has one gain and a system that can be solved.
-        """
-        policy, priorities = self.history.policy, self.priorities()
-        states, transitions = np.arange(len(policy)), (1 - RESTART) * transitions
-        for _ in range(MOST_ITERATIONS):
-            # gain + bias(s) − P(s)·bias = r(s). The gain takes the place of bias(0), which is 0.
-            system = np.eye(len(states)) - transitions[states, policy]
-            system[:, 0] = 1
-            bias = np.linalg.solve(system, rewards[states, policy])
-            bias[0] = 0
-            self.q, self.values = rewards + transitions @ bias, bias
-            improvement = (self.q.max(axis=1) - self.q[states, policy]).max()
-            policy[:] = greedy_actions(self.q, priorities)
-            if improvement <= ROUNDING * max(np.abs(bias).max(), 1):
-                return
-        raise SolverError(
-            f"the plan at step {int(t):,} did not converge in {MOST_ITERATIONS:,} iterations"
-        )
+@allocating
+def policy_iteration(
+    weights: FloatArray, rewards: FloatArray, policy: IntArray, q: FloatArray, bias: FloatArray
+) -> bool:
+    """Improve a policy until it is optimal, and set its q and bias. Did it converge?
+
+    A row is its weights over their sum, which makes gamma draws a Dirichlet draw. Such a model may
+    leave some states with a tiny probability, and value iteration would need one over that many
+    sweeps. Here each step restarts in state 0 with probability RESTART, so that every policy has
+    one gain and a system that can be solved.
+    """
+    states, actions = rewards.shape
+    for row in weights:
+        row *= (1 - RESTART) / row.sum()
+    system, paid = np.empty((states, states)), np.empty(states)
+    for _ in range(MOST_ITERATIONS):
+        # gain + bias(s) − P(s)·bias = r(s). The gain takes the place of bias(0), which is 0.
+        for s in range(states):
+            for t in range(states):
+                system[s, t] = (s == t) - weights[s * actions + policy[s], t]
+            system[s, 0], paid[s] = 1.0, rewards[s, policy[s]]
+        solution, size, improvement = np.linalg.solve(system, paid), 1.0, 0.0
+        for s in range(1, states):
+            bias[s], size = solution[s], max(size, abs(solution[s]))
+        ahead = weights @ bias
+        for s in range(states):
+            for a in range(actions):
+                q[s, a] = rewards[s, a] + ahead[s * actions + a]
+            best = q[s].argmax()
+            improvement, policy[s] = max(improvement, q[s, best] - q[s, policy[s]]), best
+        if improvement <= ROUNDING * size:
+            return True
+    return False

@@ -168,11 +168,11 @@ class BonusLearner(NamedTuple):
         return 0.0
 
     def bonus(self, step: int, row: int) -> Any:
-        return self.bonuses[step, row - row_of(self.estimates, step, 0, 0)]
+        return self.bonuses[step][row - row_of(self.estimates, step, 0, 0)]
 
     def clip(self, step: int, q: float, last_q: float) -> Any:
         unvisited = self.unvisited[step]
-        return q if self.clips_values and q < np.inf else min(q, unvisited)
+        return min(q, np.inf if self.clips_values & (q < np.inf) else unvisited)
 
 
 @subroutine

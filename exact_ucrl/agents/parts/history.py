@@ -84,7 +84,8 @@ class EndlessLearner:
     def transition_counts(self) -> FloatArray:
         """N[row, s′], of dense counts."""
         visits = self.history.visits
-        return self.history.counts.matrix()[: len(visits)] * (visits > 0)[:, None]
+        counts = self.history.counts.matrix()[: len(visits)] * (visits > 0)[:, None]
+        return np.ascontiguousarray(counts)
 
     def rewards(self, if_random: FloatArray, if_unseen: float | FloatArray) -> FloatArray:
         """r[s, a] to plan with: the known one, the one seen, or what stands in for it, by row."""

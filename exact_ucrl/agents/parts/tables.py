@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exact_ucrl.agents.problem import Problem, Stream
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
 from exact_ucrl.compiled.jit import inline
 
 
@@ -21,6 +21,7 @@ class Tables(NamedTuple):
     q: FloatArray  # [h, s, a]; −inf for a missing action
     policy: IntArray  # [h, s]
     priorities: NDArray[np.float32]  # [h, s, a]
+    tied: BoolArray  # [h, s]: whether the priorities made the choice
     generator: np.random.Generator  # of the priorities
     random_ties: bool
 
@@ -33,7 +34,7 @@ def new_tables(problem: Problem, first: float | FloatArray = 0.0) -> Tables:
     generator, random_ties = problem.stream(Stream.TIES), problem.ties == "random"
     priorities = generator.random(shape, np.float32) if random_ties else np.zeros(shape, np.float32)
     policy = np.ascontiguousarray(greedy_actions(q, priorities))
-    return Tables(values, q, policy, priorities, generator, random_ties)
+    return Tables(values, q, policy, priorities, has_ties(q), generator, random_ties)
 
 
 def stepwise_tables(problem: Problem, first: float | FloatArray) -> Tables:
@@ -52,6 +53,11 @@ def steps_left(problem: Problem) -> FloatArray:
     return np.arange(problem.horizon, 0.0, -1)
 
 
+def has_ties(q: FloatArray) -> BoolArray:
+    """Along the last axis: whether several actions have the largest q."""
+    return np.ascontiguousarray((q == q.max(axis=-1, keepdims=True)).sum(axis=-1) > 1)
+
+
 def greedy_actions(q: FloatArray, priorities: NDArray[Any]) -> IntArray:
     """Along the last axis: of the actions with the largest q, the one of the highest priority."""
     return np.where(q == q.max(axis=-1, keepdims=True), priorities, -np.inf).argmax(axis=-1)
@@ -63,7 +69,7 @@ def choose(tables: Tables, step: int, state: int) -> float:
     q, chosen, tied = tables.q[step, state], 0, False
     best = q[0]
     for action in range(1, len(q)):
-        tied |= q[action] == best
+        tied = (q[action] == best) | (tied & (q[action] < best))
         # An `if` would take five times as long, since the processor cannot foresee it.
         chosen = max(chosen, action * (q[action] > best))
         best = max(best, q[action])
@@ -72,14 +78,14 @@ def choose(tables: Tables, step: int, state: int) -> float:
         for action in range(len(q)):
             if q[action] == best and priorities[action] > priorities[chosen]:
                 chosen = action
-    tables.policy[step, state] = chosen
+    tables.policy[step, state], tables.tied[step, state] = chosen, tied
     return best
 
 
 @inline
 def redraw_ties(tables: Tables, step: int, state: int) -> None:
-    """Draw new priorities for one state's actions."""
-    if tables.random_ties:
+    """Draw new priorities for one state's actions, if the last ones have been used."""
+    if tables.random_ties and tables.tied[step, state]:
         priorities = tables.priorities[step, state]
         for action in range(len(priorities)):
             priorities[action] = tables.generator.random()
