@@ -92,7 +92,7 @@ def policy_iteration(
 ) -> bool:
     """Improve a policy until it is optimal, and set its q and bias. Did it converge?
 
-    A row is its weights over their sum, which makes gamma draws a Dirichlet draw. Such a model may
+    Each row of weights is divided by its sum, which makes gamma draws a Dirichlet draw. A model may
     leave some states with a tiny probability, and value iteration would need one over that many
     sweeps. Here each step restarts in state 0 with probability RESTART, so that every policy has
     one gain and a system that can be solved.
