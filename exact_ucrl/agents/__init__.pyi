@@ -20,9 +20,9 @@ from .episodic.ucbvi_azar import UCBVIBernstein, UCBVIHoeffding
 from .episodic.ucbvi_greedy import UCBVIGreedy
 from .episodic.ucrl import UCRL
 from .loop import from_loop
-from .parts.widths import SlowWidthWarning, simplified_bonus
 from .presets import PRESETS
 from .problem import Problem
+from .widths import SlowWidthWarning, simplified_bonus
 
 __all__ = [
     "EULER",

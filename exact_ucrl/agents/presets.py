@@ -21,7 +21,7 @@ from exact_ucrl.agents.episodic.ucbvi import UCBVI
 from exact_ucrl.agents.episodic.ucbvi_azar import UCBVIBernstein, UCBVIHoeffding
 from exact_ucrl.agents.episodic.ucbvi_greedy import UCBVIGreedy
 from exact_ucrl.agents.episodic.ucrl import UCRL
-from exact_ucrl.agents.parts.widths import simplified_bonus
+from exact_ucrl.agents.widths import simplified_bonus
 
 PRESETS: dict[str, Algorithm] = {
     "ucrl": UCRL(),

@@ -16,8 +16,8 @@ from exact_ucrl.agents.parts.defaults import with_defaults
 from exact_ucrl.agents.parts.estimates import Estimates, new_estimates, optimistic_reward, refresh
 from exact_ucrl.agents.parts.schedule import is_due, new_schedule
 from exact_ucrl.agents.parts.tables import Tables, new_tables
-from exact_ucrl.agents.parts.widths import Width, new_width, parameters, width_at
 from exact_ucrl.agents.problem import Problem
+from exact_ucrl.agents.widths import Width, new_width, parameters, width_at
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.compiled.jit import inline
 from exact_ucrl.core import validation

@@ -14,8 +14,8 @@ from exact_ucrl.agents.parts.defaults import with_defaults
 from exact_ucrl.agents.parts.estimates import Estimates, optimistic_reward, refresh
 from exact_ucrl.agents.parts.schedule import is_due
 from exact_ucrl.agents.parts.tables import Tables, greedy_actions, has_ties
-from exact_ucrl.agents.parts.widths import SlowWidthWarning, Width, width_at
 from exact_ucrl.agents.problem import Problem
+from exact_ucrl.agents.widths import SlowWidthWarning, Width, width_at
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray
 from exact_ucrl.compiled.kernels import back_up, callable_from_python
 from exact_ucrl.core.counts import count_table

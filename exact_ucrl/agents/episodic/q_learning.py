@@ -17,8 +17,8 @@ from exact_ucrl.agents.base import Algorithm
 from exact_ucrl.agents.parts.defaults import with_defaults
 from exact_ucrl.agents.parts.estimates import span_of
 from exact_ucrl.agents.parts.tables import Tables, choose, steps_left, stepwise_tables
-from exact_ucrl.agents.parts.widths import Width, new_width, parameters, simplified_bonus, width_at
 from exact_ucrl.agents.problem import Problem
+from exact_ucrl.agents.widths import Width, new_width, parameters, simplified_bonus, width_at
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray
 from exact_ucrl.compiled.jit import inline
 

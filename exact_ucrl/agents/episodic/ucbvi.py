@@ -25,8 +25,8 @@ from exact_ucrl.agents.parts.estimates import (
     span_of,
 )
 from exact_ucrl.agents.parts.tables import Tables, new_tables, steps_left
-from exact_ucrl.agents.parts.widths import Width, new_width, parameters, simplified_bonus, width_at
 from exact_ucrl.agents.problem import Problem
+from exact_ucrl.agents.widths import Width, new_width, parameters, simplified_bonus, width_at
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.compiled.jit import subroutine
 from exact_ucrl.core import validation

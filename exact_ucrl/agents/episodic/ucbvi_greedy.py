@@ -23,8 +23,8 @@ from exact_ucrl.agents.parts.estimates import (
     span_of,
 )
 from exact_ucrl.agents.parts.tables import Tables, choose, steps_left, stepwise_tables
-from exact_ucrl.agents.parts.widths import Width, new_width, width_at
 from exact_ucrl.agents.problem import Problem
+from exact_ucrl.agents.widths import Width, new_width, width_at
 
 
 @dataclass(frozen=True, repr=False)
