@@ -453,3 +453,8 @@ def store_rows(
     tolerance = math.inf if counts else validation.sum_tolerance(table.dtype, table.shape[-1])
     kind = DenseRows if type(table) is np.ndarray else SparseRows
     return kind(table, name, _NO_LOOPS if loops is None else loops.flatten(), tolerance)
+
+
+def in_blocks(matrix: NDArray[Any]) -> FloatArray:
+    """An array (rows, states) of numbers that are not negative, laid out as dense rows are."""
+    return store_rows(matrix, "table", counts=True).expectation().blocks

@@ -13,7 +13,7 @@ from exact_ucrl.compiled.jit import method
 from exact_ucrl.compiled.kernels import padded
 from exact_ucrl.compiled.simd import LANES
 from exact_ucrl.core.counts import ROUNDING
-from exact_ucrl.core.rows import as_dense, store_rows
+from exact_ucrl.core.rows import as_dense, in_blocks
 from exact_ucrl.sets import widths
 from exact_ucrl.sets.box.greedy import DenseInterval
 from exact_ucrl.sets.kl.dual import KLKernel
@@ -71,7 +71,7 @@ class GrowingSupported(NamedTuple):
     """An unvisited row's self-loop may be off its support, but all of that mass is movable."""
 
     balls: GrowingL1
-    allowed: BoolArray  # [row, state]
+    allowed: FloatArray  # in blocks
     sizes: FloatArray  # of each row's support
 
     def update_row(self, counts: Any, row: int, visits: float) -> None:
@@ -85,7 +85,7 @@ class GrowingSupported(NamedTuple):
     def row_holds(self, counts: Any, row: int, p: FloatArray) -> Any:
         inside = self.balls.row_holds(counts, row, p)
         for state in range(len(p)):
-            inside &= self.allowed[row, state] or p[state] <= ROUNDING
+            inside &= p[state] <= self.allowed[row // LANES, state, row % LANES] + ROUNDING
         return inside
 
     def dense_kernel(self, counts: Any) -> Any:
@@ -97,7 +97,7 @@ def supported_balls(counts: Any, learned: BoolArray, rule: Rule, support: Table)
     loops = counts.matrix()[: len(learned)]
     allowed = np.where(learned[:, None], np.resize(as_dense(support), loops.shape), loops) > 0
     sizes = allowed.sum(axis=1, dtype=np.float64)
-    return GrowingSupported(l1_balls(counts, learned, rule), allowed, sizes)
+    return GrowingSupported(l1_balls(counts, learned, rule), in_blocks(allowed), sizes)
 
 
 class GrowingBox(NamedTuple):
@@ -135,11 +135,8 @@ class GrowingBox(NamedTuple):
 
 def boxes(counts: Any, learned: BoolArray, rule: Rule, chernoff: bool = False) -> GrowingBox:
     loops = counts.matrix()[: len(learned)]
-    lower, upper = (
-        store_rows(np.where(learned[:, None], end, loops), "bounds", counts=True).expectation()
-        for end in (0.0, 1.0)
-    )
-    kernel = DenseInterval(lower.blocks, upper.blocks, np.arange(counts.states, dtype=np.uint32))
+    lower, upper = (in_blocks(np.where(learned[:, None], end, loops)) for end in (0.0, 1.0))
+    kernel = DenseInterval(lower, upper, np.arange(counts.states, dtype=np.uint32))
     return GrowingBox(rule, chernoff, kernel, np.zeros(counts.states))
 
 

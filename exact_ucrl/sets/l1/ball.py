@@ -12,7 +12,7 @@ from exact_ucrl.compiled.kernels import padded
 from exact_ucrl.core import validation
 from exact_ucrl.core.csr import listing
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.core.rows import Rows, as_matrix, as_table, store_rows
+from exact_ucrl.core.rows import Rows, as_matrix, as_table, in_blocks, store_rows
 from exact_ucrl.sets import exact
 from exact_ucrl.sets.ball import Ball, Radius, observe, pulled_in
 from exact_ucrl.sets.exact import ExactAnswer, ExactValues
@@ -169,6 +169,10 @@ class L1Set(Ball):
             return self.rows
         return store_rows(type(self._support)(self.rows.weights()), "estimate", counts=True)
 
+    @cached_property
+    def _support_blocks(self) -> FloatArray:
+        return in_blocks(self._support.toarray())
+
     def kernel(self) -> Any:
         rows, support = self._kernel_rows.expectation(), self._support
         if self._kernel_rows.sparse:
@@ -177,9 +181,7 @@ class L1Set(Ball):
             return balls if support is None else greedy.SparseSupported(balls, *listing(support))
         order = np.arange(self.states, dtype=np.uint32)
         dense = greedy.DenseGreedy(rows.blocks, rows.scale, self._movable, order)
-        if support is None:
-            return dense
-        return greedy.DenseSupported(dense, self.support.reshape(-1, self.states))
+        return dense if support is None else greedy.DenseSupported(dense, self._support_blocks)
 
     def maximisers(self, values: FloatArray) -> Table:
         rows, best = self.rows.probabilities(), values.argmax().repeat(self.count)

@@ -6,7 +6,7 @@ After the move that mass is min(T_k + β/2, 1). Summing by parts, with the least
     max p·v = Σ_k min(T_k + β/2, 1)·(v_k − v_{k+1}),
 
 which has no branch, and adds only terms that are not negative. On a known support the mass goes to
-the best state within it, so the same sum is taken with the values cut down to that state's.
+the best state within it, so the sum starts at that state.
 """
 
 import math
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exact_ucrl.compiled import simd
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, Indices, IntArray
+from exact_ucrl.compiled.arrays import FloatArray, Indices, IntArray
 from exact_ucrl.compiled.jit import allocating, inline, jit
 from exact_ucrl.compiled.kernels import centre, entries_of, largest, sort_descending
 from exact_ucrl.compiled.simd import LANES, load, minimum, multiply_add, spread, store
@@ -92,30 +92,27 @@ class SparseGreedy(NamedTuple):
 
 class DenseSupported(NamedTuple):
     balls: DenseGreedy
-    allowed: BoolArray  # [row, state]
+    allowed: FloatArray  # laid out like the balls' blocks: 1 on the support, and 0 off it
 
     def prepare(self, values: FloatArray) -> None:
         self.balls.prepare(values)
 
     def fill(self, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
         blocks, order, states = self.balls.blocks, self.balls.order, len(values)
-        for row in range(first, last):
-            for state in order:
-                if self.allowed[row, state]:
-                    out[row] = values[state]
-                    break
         for row in range(first, last, LANES):
             scale, mass = load(self.balls.scale, row), load(self.balls.movable, row)
-            total, top = spread(0.0), load(out, row)
-            value = top
+            total, started, one = spread(0.0), spread(0.0), spread(1.0)
             for rank in range(1, states):
-                simd.fetch_lanes(blocks, (row + LANES) * states + rank * LANES)
-                weights = load(blocks, row * states + order[np.uintp(rank - 1)] * LANES)
-                mass = multiply_add(weights, scale, mass)
-                lower = minimum(spread(values[order[np.uintp(rank)]]), top)
-                total = multiply_add(minimum(mass, spread(1.0)), simd.subtract(value, lower), total)
-                value = lower
-            store(out, row, minimum(total, top))
+                for table in blocks, self.allowed:  # read out of order, so fetched ahead
+                    simd.fetch_lanes(table, (row + LANES) * states + rank * LANES)
+                    simd.fetch_soon(table, row * states, order, rank)
+                state = order[np.uintp(rank - 1)]
+                at = row * states + state * LANES
+                mass = multiply_add(load(blocks, at), scale, mass)
+                started = minimum(simd.add(started, load(self.allowed, at)), one)
+                drop = values[state] - values[order[np.uintp(rank)]]
+                total = multiply_add(minimum(mass, started), spread(drop), total)
+            store(out, row, minimum(total, spread(values[order[0]])))
 
 
 class SparseSupported(NamedTuple):
