@@ -41,7 +41,18 @@ def families(generator: np.random.Generator) -> Iterator[tuple[str, list[Any]]]:
         yield name, [make(np.array), make(sparse.csr_array)]
 
 
+def check_transport_plans() -> None:
+    """The tests compile the planner's loop for the presets alone."""
+    mdp, line = eu.riverswim(4), np.abs(np.arange(4) - np.arange(4)[:, None])
+    for rows in mdp.transitions, sparse.csr_array(mdp.transitions.reshape(8, 4)):
+        for ball in eu.WassersteinSet(rows, 0.3, line), eu.WeightedL1Set(rows, 0.3, [1, 2, 1, 3]):
+            exact = eu.extended_value_iteration(ball, mdp.rewards, 5, "exact").q.astype(float)
+            found = eu.extended_value_iteration(ball, mdp.rewards, 5).q
+            assert np.abs(found - exact).max() < 1e-13, ball
+
+
 if __name__ == "__main__":
+    check_transport_plans()
     steps = faults = 0
     for seed in range(int(sys.argv[1]) if len(sys.argv) > 1 else 30):
         generator = np.random.default_rng(seed)
