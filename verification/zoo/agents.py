@@ -14,7 +14,7 @@ from tests.auditing.agents.examples import (
     QLearning,
     variant,
 )
-from verification.zoo import register
+from tests.auditing.zoo import register
 
 right = partial(register.right, target="agent", verdict="valid")
 wrong = partial(register.wrong, target="agent")

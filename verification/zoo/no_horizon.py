@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from tests.auditing.agents.examples import UCRL2
-from verification.zoo import register
+from tests.auditing.zoo import register
 
 right = partial(register.right, target="agent", horizon=False, verdict="valid")
 wrong = partial(register.wrong, target="agent", horizon=False)

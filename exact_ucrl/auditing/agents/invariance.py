@@ -55,14 +55,11 @@ def _relabelling(runner: Runner, rounds: int) -> Finding | None:
 def _bystander(runner: Runner, rounds: int) -> Finding | None:
     """State 0 leads only to itself. Optimism may send it to a better state, and a bonus may read
     the span of the values. State 1 is worse than 0 and better than 2, so it counts for neither."""
-    one, other = _both(
-        runner,
-        *(
-            scripted("bystander", [[[0]], [[1]], [[2]]], [[0.35], [reward], [0]], 2, (0, 1, 2))
-            for reward in (0.1, 0.25)
-        ),
-        rounds,
+    model, changed = (
+        scripted("bystander", [[[0]], [[1]], [[2]]], [[0.35], [reward], [0]], 2, (0, 1, 2))
+        for reward in (0.1, 0.25)
     )
+    one, other = _both(runner, model, changed, rounds)
     expected = other.table.copy()
     expected[:, 0] = one.table[:, 0]
     if (entry := _differs(runner, other, expected)) is None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -92,6 +93,14 @@ class Reading:
         entries = np.argwhere(self.peers & ~self.below_clip)
         later, state, action = entries[entries[:, 0].argmax()].tolist()
         return later, state, action
+
+    def streak_worth(self, step: int) -> float:
+        """The most that one streak of outcomes adds to an entry, in a plan made in the middle."""
+        rows = [row for by_action in self.model.successors for row in by_action if len(row) > 1]
+        streak = max((len(list(same)) for row in rows for _, same in groupby(row)), default=0)
+        reached = self.visits[step + 1 :][:1].any(axis=(0, 2))
+        span = np.ptp(self.next_values[step][reached]) if reached.any() else 0
+        return float(streak * span / max(self.visits[step][self.peers[step]].min(), 1))
 
     def in_words(self, entry: Entry) -> str:
         reward = f"the reward {self.model.rewards[entry[1:]]:.4g}"

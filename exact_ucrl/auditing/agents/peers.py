@@ -171,6 +171,8 @@ class PeerCheck:
             if reading.readable(0):
                 self.rounds_to_read.setdefault(model.name, rounds)
             unsettled = (h for h in range(model.horizon) if not _settled(readings, h))
+            if rounds >= limit:  # the spread of an agent that seldom plans falls only erratically
+                unsettled = (h for h in unsettled if not _within_a_streak(readings, h))
             step = max(unsettled, default=None)
             if rounds >= peers.rounds and (
                 step is None or _is_final(readings, step, rounds >= limit)
@@ -262,8 +264,8 @@ def _is_final(readings: Sequence[Reading], step: int, at_limit: bool) -> bool:
     """Is there no use in going on, for a step that is not settled?
 
     Before the limit, the spread must have stayed over two doublings, and be more than a few visits
-    could make. And q must be moving or too low: a confidence set that is still the whole simplex
-    gives a spread that stays, and a high q that does too.
+    or a streak could make. And q must be moving or too low: a confidence set that is still the
+    whole simplex gives a spread that stays, and a high q that does too.
     """
     spreads, last = _spreads(readings, step), readings[-1]
     if not last.readable(step):
@@ -274,7 +276,12 @@ def _is_final(readings: Sequence[Reading], step: int, at_limit: bool) -> bool:
     stays = all(after > FALL * before for before, after in pairwise(spreads))
     large = spreads[-1] * last.visits[step][peers].min() > len(last.q) + 1
     moving = all((old.q != new.q)[step][peers].any() for old, new in pairwise(readings[-3:]))
-    return stays and large and (moving or (last.q < last.backup)[step][peers].all())
+    too_low = (last.q < last.backup)[step][peers].all()
+    return stays and large and (moving or too_low) and not _within_a_streak(readings, step)
+
+
+def _within_a_streak(readings: Sequence[Reading], step: int) -> bool:
+    return _spreads(readings, step)[-1] <= readings[-1].streak_worth(step)
 
 
 def _grows(readings: Sequence[Reading]) -> bool:

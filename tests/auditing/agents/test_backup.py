@@ -10,7 +10,7 @@ import pytest
 
 import exact_ucrl as eu
 from exact_ucrl.auditing.agents.peers import table_of_trials
-from tests.auditing.agents.examples import Hidden, Lazy, Lecture, QLearning, variant
+from tests.auditing.agents.examples import UCBVI, Hidden, Lazy, Lecture, QLearning, variant
 
 pytestmark = pytest.mark.usefixtures("in_process")
 ROOT = Path(__file__).parents[3]
@@ -143,6 +143,18 @@ class ExtendedValueIteration(Lazy, Lecture):
 def test_a_right_agent_is_valid(make):
     report = eu.audit(make, "agent")
     assert report.verdict == "valid" and "backs up rightly" in report.reason
+
+
+def test_a_plan_that_is_made_in_the_middle_of_a_streak_is_no_fault():
+    class Irregular(UCBVI):
+        planned = 0
+
+        def plan(self):
+            if self.k >= 1.05 * self.planned:
+                self.planned = self.k
+                super().plan()
+
+    assert eu.audit(Irregular, "agent", **BACKUP_ALONE).verdict == "valid"
 
 
 @pytest.mark.parametrize("own_actions_only", [False, True])
