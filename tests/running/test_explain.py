@@ -96,3 +96,14 @@ def test_the_command_draws_both_and_its_folder_keeps_them(cli, tmp_path):
     assert "q*" in (tmp_path / "q.svg").read_text("utf-8") and (tmp_path / "pairs.svg").exists()
     heights = bar_heights(eu.load_experiment(tmp_path).plot(kind="pairs").axes[0])
     assert sum(heights) == pytest.approx(np.mean(ends["expected_regret"]))
+
+
+@pytest.mark.parametrize("staged", [False, True])
+@pytest.mark.parametrize("states", [5, 70])
+def test_a_policy_is_evaluated_rightly_however_its_model_is_stored(states, staged):
+    model = eu.random_sparse_mdp(states, 2, 3)
+    mdp = eu.MDP(model.transitions, model.rewards, 4, staged=staged)
+    run = eu.learn(mdp, lambda _: Fixed(0, np.zeros((4, states, 2))), 2, explain=True)
+    loss = eu.backward_induction(mdp).values[0, 0] - eu.evaluate_policy(mdp, [0] * states)[0, 0]
+    assert run.expected_regret == pytest.approx([loss, 2 * loss]) and loss > 0
+    assert run.regret_by_pair.sum() == pytest.approx(2 * loss)
