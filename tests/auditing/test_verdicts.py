@@ -9,7 +9,7 @@ import pytest
 
 import exact_ucrl as eu
 from exact_ucrl.auditing.coverage.crossing import Crossing, FewSuccesses
-from exact_ucrl.auditing.coverage.radius import _wide_miss
+from exact_ucrl.auditing.coverage.radius import _uniform_miss, _wide_miss
 from tests.auditing.zoo import batches, iterations, planners, steps
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -283,3 +283,19 @@ def test_few_successes_are_sampled_from_their_own_law():
     drawn = np.array([next(samples) for _ in range(3000)])
     assert event.probability == pytest.approx(5 / 16) and drawn.sum(axis=1).max() == 1
     assert drawn.mean(axis=0) == pytest.approx([1 / 5] * 4, abs=0.03)
+
+
+def test_the_miss_of_a_uniform_row_agrees_with_all_outcomes():
+    outcomes = np.array(list(product(range(4), repeat=8)))
+    counts = (outcomes[..., None] == np.arange(4)).sum(axis=1)
+    for radius in (0.2, 0.5, 1.1):
+        outside = np.abs(counts / 8 - 1 / 4).sum(axis=1) > radius
+        assert _uniform_miss(4, 2, radius) == pytest.approx(outside.mean(), rel=1e-9)
+
+
+def test_a_radius_above_the_mean_distance_can_still_be_refuted():
+    def radius(visits, states, actions, delta):  # Laplace's, with 2S for 2^S
+        events = math.sqrt(visits + 1) * (2 * states - 2) * states * actions
+        return math.sqrt(2 * (1 + 1 / visits) * math.log(events / delta) / visits)
+
+    assert eu.check_coverage(radius, 40, 4, visits=100).verdict == "invalid"

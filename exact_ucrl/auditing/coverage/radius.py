@@ -25,6 +25,7 @@ from exact_ucrl.core.errors import InputError
 VISITS = 10_000
 MOST_VISITS = 200_000
 LAST_SPOT_CHECK = 10**9
+LARGEST_SUPPORT = 1000  # of a row whose miss is summed exactly
 ROUNDING = 1e-9  # relative, in a radius or a probability
 
 Curve = Callable[[list[int]], np.ndarray]  # the radii at these counts; NaN where there is none
@@ -151,7 +152,7 @@ def judge_coverage(
     if proof and not doubtful.any():
         return replace(result, verdict="valid", reason=f"for 1 to {visits:,} visits, {proof}")
 
-    tried = _late_misses(spots, late) if proof else _misses(radii, spots, late, states)
+    tried = _late_misses(spots, late) if proof else _misses(curve, radii, spots, late, states)
     worst = 0.0
     for probability, row, count in tried:
         miss = -math.expm1(states * actions * math.log1p(-min(probability, 1 - 1e-16)))
@@ -160,7 +161,7 @@ def judge_coverage(
             row = (*row, *[0.0] * (states - len(row)))
             reason = (
                 f"if every row is {_shown(row)}, then by {count:,} visits some pair has left its "
-                f"ball with probability at least {miss:.3g}"
+                f"ball with probability at least {min(miss, 0.999):.3g}"
             )
             found: dict[str, Any] = {"row": row, "miss_probability": miss, "visits": count}
             return replace(result, verdict="invalid", reason=reason, **found)
@@ -203,7 +204,9 @@ def _proof(radii: np.ndarray, log_share: float) -> str | None:
 Miss = tuple[float, tuple[float, ...], int]  # a probability for one pair, its row, and a count
 
 
-def _misses(radii: np.ndarray, spots: np.ndarray, late: np.ndarray, states: int) -> Iterator[Miss]:
+def _misses(
+    curve: Curve, radii: np.ndarray, spots: np.ndarray, late: np.ndarray, states: int
+) -> Iterator[Miss]:
     counts = np.arange(1, len(radii) + 1)
 
     def two_successors(p: float) -> Miss:
@@ -213,6 +216,10 @@ def _misses(radii: np.ndarray, spots: np.ndarray, late: np.ndarray, states: int)
     yield two_successors(0.5)
     if states > 2:
         yield _wide_miss(states, np.append(counts, spots), np.append(radii, late))
+    support = min(states, LARGEST_SUPPORT)
+    means = [1, 4, 16, 64] if support > 2 else []
+    for mean, radius in zip(means, curve([mean * support for mean in means]), strict=True):
+        yield _uniform_miss(support, mean, radius), (1 / support,) * support, mean * support
     yield from map(two_successors, (0.375, 0.25, 0.0625))
     yield from _late_misses(spots, late)
 
@@ -248,6 +255,34 @@ def _late_misses(spots: np.ndarray, radii: np.ndarray) -> Iterator[Miss]:
         if low >= 0:
             low = min(low, (count - 1) // 2)
             yield 2 * float(betainc(count - low, low + 1, 0.5)), (0.5, 0.5), count
+
+
+def _uniform_miss(support: int, mean: int, radius: float) -> float:
+    """P(‖p̂ − p‖₁ > radius) for a uniform row, after `mean` draws for each of its successors.
+
+    The counts are independent Poisson variables, given that their excess over the mean equals
+    their deficit. The distance is twice that excess, over the number of draws.
+    """
+    from scipy.stats import binom, poisson
+
+    if not radius < 2:
+        return 0.0
+    draws = mean * support
+    above = poisson.pmf(np.arange(mean, 2 * mean + 40), mean)
+    below = np.append(0, poisson.pmf(np.arange(mean - 1, -1, -1), mean))
+    # Cutting the laws short only drops terms, so the sum stays a lower bound.
+    longest = min(draws, int(support * math.sqrt(mean)) + 200)
+
+    def powers(law: np.ndarray) -> np.ndarray:
+        table = np.zeros((support + 1, longest + 1))
+        table[0, 0] = 1
+        for number in range(support):
+            table[number + 1] = np.convolve(table[number], law / law.sum())[: longest + 1]
+        return table
+
+    weights = binom.pmf(np.arange(support + 1), support, above.sum())
+    excess = weights @ (powers(above) * powers(below)[::-1]) / poisson.pmf(draws, draws)
+    return float(excess[2 * np.arange(longest + 1) > draws * radius * (1 + ROUNDING)].sum())
 
 
 def _shown(row: tuple[float, ...]) -> str:
