@@ -45,15 +45,15 @@ def read_environment(
 
     states: Numbering
     actions: Numbering
-    told = environment if is_problem(environment) else None
+    given = environment if is_problem(environment) else None
     if ends := hasattr(environment, "observation_space"):
         states = numbering(environment.observation_space, "observation")
         actions = numbering(environment.action_space, "action")
         limit = getattr(getattr(environment, "spec", None), "max_episode_steps", None)
     else:
         limit = getattr(environment, "horizon", None)
-        if told is not None:
-            environment = told.states, told.actions
+        if given is not None:
+            environment = given.states, given.actions
         if not (isinstance(environment, tuple | list) and len(environment) == 2):
             kind = type(environment).__name__
             raise InputError(f"expected an environment, an MDP or (states, actions), not {kind}")
@@ -65,10 +65,10 @@ def read_environment(
     validation.require_memory(64 * math.prod(shape), f"{states.size:,} states")
     known = np.zeros(shape, bool)
     known[states.size :] = True
-    if (end_states := getattr(told, "ends", None)) is not None:
+    if (end_states := getattr(given, "ends", None)) is not None:
         known[validation.mask(end_states, (states.size,), "ends")] = True
     horizon = None if endless else validation.whole(horizon, "horizon")
-    steps = (horizon,) if getattr(told, "staged", False) and not endless else ()
+    steps = (horizon,) if getattr(given, "staged", False) and not endless else ()
     table = np.full((*steps, *shape), np.nan)
     paid = validation.finite((0, 1) if given_range is None else given_range, "reward_range")
     if not isinstance(rewards, str):

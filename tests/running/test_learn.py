@@ -23,8 +23,8 @@ def test_the_terms_of_the_proof_add_up(agent, rewards):
         np.cumsum(trace.term_i + trace.term_ii + trace.xi), run.regret, **same
     )
     np.testing.assert_allclose(np.cumsum(trace.term_i + trace.term_ii), run.expected_regret, **same)
-    following = np.pad(trace.gaps[:, 1:], [(0, 0), (0, 1)])
-    np.testing.assert_allclose(trace.gaps, trace.model_error + following + trace.eta, **same)
+    next_gaps = np.pad(trace.gaps[:, 1:], [(0, 0), (0, 1)])
+    np.testing.assert_allclose(trace.gaps, trace.model_error + next_gaps + trace.eta, **same)
     np.testing.assert_allclose(trace.gaps[:, 0], trace.term_ii, **same)
     np.testing.assert_allclose(trace.radii.sum(axis=1), trace.term_iv, **same)
     for name in "term_i", "term_ii", "term_iii", "term_iv", "model_error", "eta":

@@ -15,9 +15,9 @@ def play(agent, environment, episodes):
         observation, _ = environment.reset(seed=k)
         for _ in range(agent.horizon):
             action = agent.act(observation)
-            following, reward, terminated, truncated, _ = environment.step(action)
-            agent.observe(observation, action, reward, following, terminated)
-            observation, returns[k] = following, returns[k] + reward
+            next_state, reward, terminated, truncated, _ = environment.step(action)
+            agent.observe(observation, action, reward, next_state, terminated)
+            observation, returns[k] = next_state, returns[k] + reward
             if terminated or truncated:
                 break
         agent.end_episode()
@@ -123,9 +123,9 @@ def test_an_agent_that_cannot_be_built_says_why(environment, options, message):
 
 def test_another_loops_problem_may_be_staged_and_have_end_states():
     rewards = np.arange(12).reshape(3, 2, 2) * [[0.1], [0]]
-    told = SimpleNamespace(states=2, actions=2, horizon=3, rewards=rewards, staged=True)
-    told.ends = np.array([False, True])
-    agent = eu.Agent(told, "ucrl-extended")
+    problem = SimpleNamespace(states=2, actions=2, horizon=3, rewards=rewards, staged=True)
+    problem.ends = np.array([False, True])
+    agent = eu.Agent(problem, "ucrl-extended")
     agent.observe(0, 1, 0.1, 1, terminated=True)
     agent.end_episode()
     assert (

@@ -44,10 +44,10 @@ def test_an_agent_with_no_horizon_gives_the_same_run_in_another_loop(name):
 
 
 def test_make_is_told_the_problem_and_no_unknown_reward():
-    mdp, told = eu.riverswim(), []
+    mdp, seen = eu.riverswim(), []
     for rewards in "known", "random":
-        eu.learn(mdp, lambda problem: told.append(problem) or Fixed(0), 5, 0.1, 7, rewards=rewards)
-    known, hidden = told
+        eu.learn(mdp, lambda problem: seen.append(problem) or Fixed(0), 5, 0.1, 7, rewards=rewards)
+    known, hidden = seen
     sizes = known.states, known.actions, known.horizon, known.episodes, known.delta
     assert sizes == (6, 2, 20, 5, 0.1)
     assert np.array_equal(known.rewards, mdp.rewards) and hidden.rewards is None
@@ -92,10 +92,10 @@ def test_an_agent_with_no_horizon_cannot_foresee_its_start(numbers):
 
 
 def test_the_agents_seed_follows_from_the_runs():
-    told = []
+    seen = []
     for seed in 1, 1, 2:
-        eu.learn(COIN, lambda problem: told.append(problem.seed) or Fixed(0), 1, seed=seed)
-    assert told[0] == told[1] != told[2] and all(0 <= seed < 2**32 for seed in told)
+        eu.learn(COIN, lambda problem: seen.append(problem.seed) or Fixed(0), 1, seed=seed)
+    assert seen[0] == seen[1] != seen[2] and all(0 <= seed < 2**32 for seed in seen)
 
 
 def test_q_gives_the_expected_regret_and_the_check_of_optimism():

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from exact_ucrl.agents.base import Algorithm, fill_policy, learn_from, with_room
 from exact_ucrl.agents.parts.tables import Tables
@@ -102,7 +103,8 @@ def _play(
         is_last = k == len(uniforms) - 1
         episodes.states[k, 0] = state = draw_start(simulator, uniforms[k, 0])
         bracket = learner.plan(state)
-        fill_policy(learner, own.policy if is_last else episodes.policies[k])
+        policy: NDArray[Any] = own.policy if is_last else episodes.policies[k]
+        fill_policy(learner, policy)
         _note_plan(learner.tables, own, episodes, k, bracket, is_last)
         if watch is not None:
             episodes.covered[k] = _covered(learner, simulator, watch)
