@@ -119,7 +119,7 @@ def test_boxes_alone_prove_a_bound_with_room_and_no_other(bound, ends, expected)
         {"x": (0, ends), "y": (0, ends)},
     )
     (task,) = Prover(statement, Clock(600)).open
-    assert task.by_boxes(1500 if ends == 3 else 100) == expected
+    assert task.by_boxes(800 if ends == 3 else 100) == expected
 
 
 def test_random_false_statements_are_not_proved():

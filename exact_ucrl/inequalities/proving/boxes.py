@@ -27,8 +27,7 @@ def by_boxes(algebra: Algebra, ends: Sequence[tuple[Real, Real]], goal: Goal, mo
     if slack and not algebra.of_kind(slack.atoms, "abs", "max", "floor"):
         slopes = {x: algebra.derivative(slack, x) for x in slack.variables}
 
-    def is_settled(box: Box) -> bool:
-        intervals = Intervals(tape, {x: tuple(map(_real, span)) for x, span in box.items()})
+    def is_settled(box: Box, intervals: Intervals) -> bool:
         if any(not intervals.signs(node) & signs for node, signs in goal.premises):
             return True
         if conclusion and intervals.signs(conclusion[0]) <= conclusion[1]:
@@ -38,7 +37,12 @@ def by_boxes(algebra: Algebra, ends: Sequence[tuple[Real, Real]], goal: Goal, mo
     waiting = deque([{x: hull([end.value for end in ends[x]]) for x in variables}])
     for _ in range(most if variables else 0):
         algebra.check()
-        if not is_settled(box := waiting.popleft()):
+        box = waiting.popleft()
+        intervals = Intervals(tape, {x: tuple(map(_real, span)) for x, span in box.items()})
+        if not is_settled(box, intervals):
+            is_inside = all(intervals.signs(node) <= signs for node, signs in goal.premises)
+            if is_inside and not (conclusion and intervals.signs(conclusion[0]) & conclusion[1]):
+                return False
             x = max(variables, key=lambda x: math.atan(box[x][1]) - math.atan(box[x][0]))
             (low, high), middle = box[x], _middle(*box[x])
             if not low < middle < high:

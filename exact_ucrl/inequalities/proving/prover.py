@@ -91,10 +91,10 @@ ROUNDS: tuple[Callable[[_Task], bool], ...] = (
     lambda task: task.by_rules(_LIGHT, depth=3, calls=200),
     lambda task: task.by_z3(_LINEARISED),
     lambda task: task.by_z3(_STRONG),
-    lambda task: task.by_boxes(500),
     lambda task: task.by_rules(_LIGHT, depth=5, calls=700),
-    lambda task: task.by_boxes(5000),
+    lambda task: task.by_boxes(800),
     lambda task: task.by_rules(_FIRM, depth=7, calls=3000),
+    lambda task: task.by_boxes(10_000),
     lambda task: task.by_z3(_UNLIMITED),
 )
 

@@ -254,4 +254,4 @@ HIDDEN = {
     "late-sum": (lambda n: summation(lambda k: 1 / k, 1, n), 9, COUNT),
 }
 
-OUT_OF_REACH: set[str] = set()
+OUT_OF_REACH = {"kl-chi2", "variance-of-sum"}

@@ -44,7 +44,7 @@ def formula(random: Random, depth: int) -> str:
 
 
 @mock.patch.object(Samples, "contradict", lambda *_: False)
-def proved(statement: Statement, seconds: float, rounds: int = 6) -> bool:
+def proved(statement: Statement, seconds: float, rounds: int = 5) -> bool:
     """Whether the methods close every goal, when each has `seconds` of its own.
 
     It stops at the first goal that all of them leave open.
@@ -61,7 +61,7 @@ def proved(statement: Statement, seconds: float, rounds: int = 6) -> bool:
         except OutOfTime:
             return False
 
-    ways = ROUNDS[1], ROUNDS[4], ROUNDS[0], *(ROUNDS[i] for i in range(2, rounds) if i != 4)
+    ways = ROUNDS[1], ROUNDS[5], ROUNDS[0], *ROUNDS[2:rounds]
     return all(any(closes(task, way) for way in ways) for task in tasks)
 
 
@@ -108,7 +108,7 @@ def trial_of_lengths(number: int, seconds: float = 0.2) -> tuple[str, bool, bool
 
 
 @np.errstate(all="ignore")
-def trial(number: int, seconds: float = 0.2, rounds: int = 6) -> tuple[str, bool, bool] | None:
+def trial(number: int, seconds: float = 0.2, rounds: int = 5) -> tuple[str, bool, bool] | None:
     """The statement, and whether its false and its likely form were proved."""
     random = Random(number)
     text = f"{formula(random, 3)} + {formula(random, 3)}"
