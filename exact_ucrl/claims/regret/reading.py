@@ -38,7 +38,7 @@ def read_bonus(bonus: Any) -> Callable[..., Term]:
 
     Raises InputError if it is outside the table, or if it does not compute what was read.
     """
-    from exact_ucrl.agents.parts.widths import parameters
+    from exact_ucrl.agents.widths import parameters
 
     names = parameters(bonus, "bonus")
     variables = {name: terms.Symbol(name, "arbitrary")() for name in names}
