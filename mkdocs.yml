@@ -12,19 +12,25 @@ theme:
 nav:
   - index.md
   - tutorial.md
+  - findings.md
   - Guides:
       - guides/own-algorithm.md
-      - guides/audit.md
-      - guides/lemmas.md
-      - guides/logs.md
       - guides/experiments.md
+      - guides/audit.md
+      - guides/audit-functions.md
+      - guides/lemmas.md
+      - guides/arguments.md
+      - guides/claims.md
+      - guides/logs.md
       - guides/verify.md
       - guides/certificates.md
       - guides/sets.md
+      - guides/goals.md
       - guides/no-horizon.md
   - Mathematics:
       - mathematics/definitions.md
       - mathematics/errata.md
+      - mathematics/regret.md
       - mathematics/agents.md
       - mathematics/log-intervals.md
       - mathematics/stationary.md
@@ -32,6 +38,16 @@ nav:
       - reference/api.md
       - reference/commands.md
       - reference/formats.md
+      - reference/chain.md
+      - reference/certificates.md
+      - reference/sets.md
+      - reference/runs.md
+      - reference/audit.md
+      - reference/audit-agents.md
+      - reference/logs.md
+      - reference/formulas.md
+      - reference/lemmas.md
+      - reference/arguments.md
       - reference/numerics.md
       - benchmarks.md
       - code.md

@@ -2,9 +2,14 @@
 
 from . import agents as agents
 from . import reference as reference
+from .auditing.coverage.radius import Coverage as Coverage
 from .auditing.coverage.radius import check_coverage as check_coverage
 from .auditing.functions.export import export_audit_cases as export_audit_cases
+from .auditing.functions.timing import Timing as Timing
 from .auditing.functions.timing import time_implementation as time_implementation
+from .auditing.results import AuditReport as AuditReport
+from .auditing.results import Failure as Failure
+from .auditing.results import FamilyResult as FamilyResult
 from .auditing.run import audit as audit
 from .certificates.checker import FalseProof as FalseProof
 from .certificates.checker import Proved as Proved

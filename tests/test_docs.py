@@ -46,7 +46,7 @@ PUBLIC = {
 
 
 # Users receive these, and build none. Their docstrings describe attributes.
-RESULTS = re.findall(r"exact_ucrl\.(\w+)", API.partition("## Results")[2].partition("\n## ")[0])
+RESULTS = re.findall(r"(\w+)\n", API.partition("## Results")[2].partition("\n## ")[0])
 BUILT = [name for name in PUBLIC if callable(PUBLIC[name]) and name not in [*RESULTS, "Problem"]]
 
 

@@ -12,7 +12,7 @@ from verification.speed.files import write_log
 from verification.speed.timing import IMPORT, Line, command, race
 
 IMPORTING = "`import cvxpy, numba`"
-STEP = "verification.zoo.steps:cumulative_sum"
+STEP = "tests.auditing.zoo.steps:cumulative_sum"
 
 
 def _jobs(folder: Path) -> list[tuple[str, float | None, bool]]:
@@ -31,7 +31,7 @@ def _jobs(folder: Path) -> list[tuple[str, float | None, bool]]:
         ("claims beta-le-c", None, False),
         (f"audit {STEP}", 3, True),
         (f"audit {STEP} --time", None, False),
-        ("audit verification.zoo.planners:extended --target extended", None, False),
+        ("audit tests.auditing.zoo.planners:extended --target extended", None, False),
         ("audit --export cases.json", None, False),
         ("plan log.csv", None, True),
         ("check proof.json", None, False),
@@ -56,15 +56,16 @@ def warm() -> Iterator[Line]:
                 command(program=IMPORT),
                 rounds=4 if target else 1,
             )
-            job = arguments.replace("verification.zoo.", "")
+            job = arguments.replace("tests.auditing.zoo.", "")
             yield Line(f"`{job}`", ours, IMPORTING, imports, target=target)
 
 
 def cold() -> Iterator[Line]:
-    (imports,) = race(command(program=IMPORT), rounds=2)
+    (imports,) = race(command(program=IMPORT), rounds=4)
     with tempfile.TemporaryDirectory() as name:
         for arguments in [job[0] for job in _jobs(Path(name)) if job[2]]:
             with tempfile.TemporaryDirectory() as cache:
                 first = partial(_run, arguments, Path(name), NUMBA_CACHE_DIR=cache)
                 ours = timeit.timeit(first, number=1)
-            yield Line(f"`{arguments.split()[0]}`, nothing compiled yet", ours, IMPORTING, imports)
+            job, target = arguments.split()[0], {"verify": 12, "run": 20}.get(arguments)
+            yield Line(f"`{job}`, nothing compiled yet", ours, IMPORTING, imports, target=target)
