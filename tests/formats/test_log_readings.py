@@ -119,6 +119,13 @@ def test_episodes_that_overlap_do_not_show_where_the_next_one_started():
     assert "resets" in planned(frame, 5, 0, in_order=True).doubts
 
 
+def test_where_no_flag_shows_terminations_an_id_still_ends_an_episode():
+    value, frame = toll("next-step")
+    frame = frame[[*FLAGS[:4], "truncated", "episode"]]
+    plan = planned(frame, 5, resets="next-step", step_limit=6, in_order=True)
+    assert holds(plan, value) and plan.log.episodes == frame.episode.nunique()
+
+
 def test_joined_pieces_that_begin_on_a_reset_need_their_environments():
     reset, start, stay = (1, 0, 0, 0, 0, 0), (0, 0, 1, 1, 0, 0), (1, 0, 0, 1, 0, 0)
     piece = [reset, start, stay, (*stay[:5], 1)] * 2 + [reset, start]
@@ -154,6 +161,14 @@ def test_rows_at_the_time_limit_are_left_out_whatever_their_outcome(shifted):
     assert holds(plan, value, width=1) and plan.log.visits.sum() < len(frame)
     biased = frame[~frame.truncated].drop(columns=["truncated", "episode"])
     assert not holds(planned(biased, 12, 0, states=1, ends="terminated"), value)
+
+
+def test_episodes_that_were_sorted_by_length_keep_their_last_rows():
+    frame = leak(limit=8).drop(columns="truncated")
+    step = frame.groupby("episode").cumcount()
+    frame = frame.assign(state=step % 2, next_state=1 - step % 2)
+    frame = frame.iloc[np.argsort(step.groupby(frame.episode).transform("max"), kind="stable")]
+    assert holds(planned(frame, 12, states=2, resets="plain"), (1 - 0.8**12) / 0.2)
 
 
 def test_counting_to_the_step_limit_needs_the_order():

@@ -86,3 +86,7 @@ def flags_terminations(table: Table) -> bool:
 
 def flags_time_limits(table: Table) -> bool:
     return "truncated" in table or "done" in table
+
+
+def flags_all_ends(table: Table, declared: Declaration) -> bool:
+    return flags_time_limits(table) and (flags_terminations(table) or declared.nothing_terminates)

@@ -9,7 +9,7 @@ import pandas as pd
 from exact_ucrl.compiled.arrays import BoolArray, IntArray
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.validation import MAX_COUNT
-from exact_ucrl.formats.logs.declaration import Declaration, flags_time_limits
+from exact_ucrl.formats.logs.declaration import Declaration, flags_all_ends, flags_time_limits
 from exact_ucrl.formats.tables.labels import holds_ids
 from exact_ucrl.formats.tables.table import Table
 
@@ -164,7 +164,7 @@ def _keys(table: Table, flagged: BoolArray, declared: Declaration) -> _Keys:
         episode = _episodes_by_id(table, env, sort_ids=step is not None and not declared.in_order)
     elif step is not None:
         # A reset on a row of its own may be counted to the episode before it.
-        all_flagged = flags_time_limits(table) and declared.resets != "next-step"
+        all_flagged = flags_all_ends(table, declared) and declared.resets != "next-step"
         episode = _episodes_by_step(env, step, flagged | (not all_flagged))
     rows = _sorted_by(*(key for key in (env, episode, step) if key is not None))
     env, episode, step, flagged = in_sequence(rows, env, episode, step, flagged)
@@ -227,7 +227,7 @@ def arrange(table: Table, flagged: BoolArray, declared: Declaration) -> Order:
     if len(repeated := _repeated(keys)):
         return unordered(table, flagged, int(repeated.min()))
 
-    episodic, all_flagged = keys.episode is not None, flags_time_limits(table)
+    episodic, all_flagged = keys.episode is not None, flags_all_ends(table, declared)
     linked, closes = keys.same_episode | keys.next_episode, keys.flagged | keys.next_episode
     last_of_env, outlived = ~linked, keys.flagged & keys.same_episode & episodic
     broken_off = keys.next_episode & ~keys.flagged & all_flagged
@@ -250,7 +250,7 @@ def arrange(table: Table, flagged: BoolArray, declared: Declaration) -> Order:
         from_the_start=np.roll(last_of_env, 1),
         last_of_env=last_of_env,
         episodic=episodic,
-        marks_limits=episodic or all_flagged,
+        marks_limits=episodic or flags_time_limits(table),
         proved=declared.in_order,
     )
     if keys.step is not None:

@@ -13,7 +13,7 @@ from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.log import Episodes
 from exact_ucrl.core.validation import MAX_COUNT
-from exact_ucrl.formats.logs.declaration import Declaration, flags_terminations, flags_time_limits
+from exact_ucrl.formats.logs.declaration import Declaration, flags_all_ends, flags_terminations
 from exact_ucrl.formats.logs.log_table import LOST, LogTable
 from exact_ucrl.formats.logs.order import Order, in_sequence, unordered
 from exact_ucrl.formats.tables.table import Table
@@ -197,7 +197,7 @@ def _with_automatic_resets(steps: Steps) -> Steps:
         "it, and it does not",
     )
     if resets == "same-step":
-        may_be_last = order.closes if flags_time_limits(steps.table) else steps.final
+        may_be_last = order.closes if flags_all_ends(steps.table, steps.declared) else steps.final
         return replace(steps, target=np.where(may_be_last, LOST, steps.target))
 
     follows = np.roll(order.linked, 1)
@@ -226,7 +226,8 @@ def _with_unflagged_ends(steps: Steps) -> Steps:
 def _with_step_limit(steps: Steps, limit: int) -> Steps:
     """Check the episodes' lengths. A bare `done` before the limit is a termination."""
     runs = steps.runs
-    past = runs.first + limit + ~steps.certain[runs.first]
+    may_begin_on_a_reset = ~runs.is_start & (steps.declared.resets == "next-step")
+    past = runs.first + limit + may_begin_on_a_reset
     problem = f"this is step {limit + 1:,} of an episode, past the step limit of {limit:,}"
     steps.refuse(past[past <= runs.last], problem)
     if "truncated" in steps.table:
@@ -251,6 +252,8 @@ def _without_the_time_limit(steps: Steps) -> Steps:
         return steps
     if steps.declared.step_limit:
         limits = np.full(len(hidden), steps.declared.step_limit)
+    elif not steps.order.proved and len(np.unique(runs.lengths[hidden & runs.is_start])) > 1:
+        return steps  # sorted by their lengths, earlier episodes would give away later outcomes
     else:
         closed = time[runs.last[hidden]]
         by_time = np.argsort(closed)
