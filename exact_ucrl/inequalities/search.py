@@ -33,7 +33,8 @@ class Search:
     A point's score is its slack relative to the size of the sides. A constant that is slightly
     wrong often shows only where both sides are tiny or huge, and the slack alone would not lead
     there. Points that start a loop of more than `longest` steps are passed over, until it grows.
-    A search that is `quick` steers by floats, and is exact only where they show a violation.
+    A search that is `quick` steers by floats, and is exact only where they show a violation. It is
+    for points of many numbers, so it draws corners at random and does not take them in turn.
     """
 
     def __init__(
@@ -44,7 +45,6 @@ class Search:
         self.steps = self.passed_over = 0
         self.tried: list[Keys] = []
         self.statement, self.axes, self.random = statement, statement.axes, Random(seed)
-        self.has_many_axes = len(self.axes) > 6  # too many to take their corners in turn
         self.is_finite = statement.size < math.inf
         self.cases = self.explored = 0  # points where `given` was true; steps of the search
         self.rational = True
@@ -169,7 +169,7 @@ class Search:
             self.scored.append((self.last, keys))
 
     def _draw(self) -> Keys:
-        if self.has_many_axes and self.random.random() < 0.4:
+        if self.quick and self.random.random() < 0.4:
             return self._sparse()
         keys = tuple(axis.draw(self.random) for axis in self.axes)
         # Bounds are often tight where two variables, or two vectors, agree.
@@ -189,8 +189,8 @@ class Search:
     def _walk(self) -> Walk:
         """Corners, then rounds of random points, each followed by a descent."""
         corners = itertools.product(*(axis.corners for axis in self.axes))
-        first = list(itertools.islice(corners, 4 if self.has_many_axes else 64))
-        if self.has_many_axes:
+        first = list(itertools.islice(corners, 4 if self.quick else 64))
+        if self.quick:
             first.append(tuple(axis.corners[:2][-1] for axis in self.axes))
         yield from (keys for keys in first)  # a generator takes the scores
         for number in itertools.count():
