@@ -250,9 +250,10 @@ def _without_the_time_limit(steps: Steps) -> Steps:
     hidden = ((steps.ambiguous | steps.lost) & steps.order.closes)[runs.last]
     if not hidden.any():
         return steps
+    uncut = ~steps.order.last_of_env[runs.first - 1]  # all but each environment's first
     if steps.declared.step_limit:
         limits = np.full(len(hidden), steps.declared.step_limit)
-    elif not steps.order.proved and len(np.unique(runs.lengths[hidden & runs.is_start])) > 1:
+    elif not steps.order.proved and len(np.unique(runs.lengths[hidden & uncut])) > 1:
         return steps  # sorted by their lengths, earlier episodes would give away later outcomes
     else:
         closed = time[runs.last[hidden]]
