@@ -211,7 +211,7 @@ def _special(method: str) -> Callable[..., Any]:
     def call(self: _View, *arguments: Any, **keywords: Any) -> Any:
         value, name, reading = _inside(self)
         function: Any = getattr(type(value), method, None)
-        if isinstance(value, tuple) and function and function is getattr(tuple, method, None):
+        if isinstance(value, tuple) and method in vars(tuple) and function is vars(tuple)[method]:
             return function(tuple(reading.admit(item, name) for item in value), *arguments)
         if not isinstance(function, FunctionType) or _is_of_a_library(function):
             refuse(name)

@@ -150,7 +150,7 @@ class Check:
         self.reason = f"the prover's methods do not reach it{rounded}"
 
     def _every_point(self) -> None:
-        """If that is slow, as with a long sum at each point, the prover has a turn on the way."""
+        """If that is slow, as with a long sum at each point, search and prover have a turn."""
         statement, search = self.statement, self.search
         points = list(itertools.product(*(range(axis.size or 0) for axis in statement.axes)))
         search.grow(10**7)
@@ -158,6 +158,8 @@ class Check:
             search.visit(points)
         done = len(search.tried)
         if done < len(points):
+            with self.clock.share(1 / 8):
+                search.explore(0 if self.is_settled else _FIRST_LOOK)
             with self.clock.share(1 / 4):
                 self.prove()
             if self.is_settled:

@@ -137,7 +137,7 @@ def test_a_true_statement_holds(left, right, ranges):
     ],
 )
 def test_what_cannot_be_known_is_neither_proved_nor_refuted(left, right, ranges):
-    finding = check_inequality(left, right, ranges, cases=200)
+    finding = check_inequality(left, right, ranges, cases=200, time_limit=1)
     assert finding.status == "unrefuted"
     assert ("only to 12 digits" in finding.note) == ("x" in ranges)
 

@@ -127,12 +127,12 @@ def test_a_given_that_only_irrational_points_meet_is_not_refused():
 
 
 def test_a_violation_on_a_narrow_ridge_far_out_is_found():
-    where = check_inequality(
+    where = searched(
         lambda p, n: p * (1 - p) ** n,
         lambda n: 0.999 / (math.e * n),
         {"p": (0, 1), "n": (1, math.inf)},
-        time_limit=16,
-    ).where
+        seed=2,
+    )
     assert where["p"] * where["n"] == pytest.approx(1, abs=0.05)
 
 
