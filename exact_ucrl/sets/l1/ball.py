@@ -184,7 +184,7 @@ class L1Set(Ball):
         return dense if support is None else greedy.DenseSupported(dense, self._support_blocks)
 
     def maximisers(self, values: FloatArray) -> Table:
-        rows, best = self.rows.probabilities(), values.argmax().repeat(self.count)
+        rows, best = self.rows.probabilities(), np.full(self.count, values.argmax())
         if self._support is not None:
             descending = np.argsort(-values, kind="stable")
             ranks = descending.argsort()[self._support.indices]
