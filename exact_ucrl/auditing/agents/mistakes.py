@@ -225,6 +225,5 @@ def factors(last: Reading, step: int) -> Iterator[Mistake]:
     for name, part in parts.items():
         if len(np.unique(part(last)[step][last.peers[step]])) > 2:  # some factor fits any two
             times = round(factor(part, last), 3)
-            yield Mistake(
-                f"It multiplies {name} by {times:zg}", partial(scaled, part), 0 < times < 1
-            )
+            text = f"It multiplies {name} by {times:g}" if times else f"It ignores {name}"
+            yield Mistake(text, partial(scaled, part), shrinks=0 < times < 1)
