@@ -212,7 +212,8 @@ def _special(method: str) -> Callable[..., Any]:
         value, name, reading = _inside(self)
         function: Any = getattr(type(value), method, None)
         if isinstance(value, tuple) and method in vars(tuple) and function is vars(tuple)[method]:
-            return function(tuple(reading.admit(item, name) for item in value), *arguments)
+            items = tuple(reading.admit(item, name) for item in value)
+            return getattr(items, method)(*arguments)
         if not isinstance(function, FunctionType) or _is_of_a_library(function):
             refuse(name)
         return reading.admit(function, name)(self, *arguments, **keywords)

@@ -63,8 +63,9 @@ def read_environment(
         raise InputError("the environment has no time limit: give horizon=")
     shape = (states.size + ends, actions.size)
     validation.require_memory(64 * math.prod(shape), f"{states.size:,} states")
-    known = np.zeros(shape, bool)
-    known[states.size :] = True
+    available, known = np.ones(shape, bool), np.zeros(shape, bool)
+    # An added end state has one action, as in the model that `load_mdp` reads from an environment.
+    available[states.size :, 1:], known[states.size :] = False, True
     if (end_states := getattr(given, "ends", None)) is not None:
         known[validation.mask(end_states, (states.size,), "ends")] = True
     horizon = None if endless else validation.whole(horizon, "horizon")
@@ -85,7 +86,7 @@ def read_environment(
         horizon=horizon,
         reward_range=(min(low, 0.0), max(high, 0.0)) if known.any() else (low, high),
         staged=bool(algorithm.staged or options.staged or steps) and not endless,
-        available=np.ones(shape, bool),
+        available=available,
         known=known,
         given_rewards=table,
         sparse=shape[0] > DENSE_UP_TO,

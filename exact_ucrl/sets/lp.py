@@ -162,7 +162,8 @@ class LPKernel:
         """Solve the `parameters` and `constraints` of `form`, and check the answer by the set."""
         numbers = (values, *form.parameters(rows))
         shapes = (len(rows), *(array.shape for array in numbers))
-        slot = _slot(threading.get_ident(), type(form), shapes, solver)
+        kind: type = type(form)
+        slot = _slot(threading.get_ident(), kind, shapes, solver)
         if not slot:
             symbols = [cp.Parameter(array.shape) for array in numbers]
             slot += [_problem(form, len(rows), symbols[0], symbols[1:]), symbols]

@@ -18,6 +18,9 @@ class PythonCounts(DenseCounts):
     def expectation(self):
         return callable_from_python(super().expectation(), 0)
 
+    def kernel_of(self, growing):
+        return callable_from_python(DenseCounts(*self).kernel_of(growing), 0)
+
 
 def in_python(part):
     """A learner whose methods Python can call."""
