@@ -394,7 +394,8 @@ def check_truth(problem: Statement, data: Any) -> tuple[Fraction, Fraction, bool
     need(type(claim) is bool, "truth.covered", "true or false")
     model, covered = true_model(problem, rows)
     if covered != claim:
-        raise FalseProof(f"truth.covered: the true model is {'not ' * claim}in the set")
+        place = "not in the set" if claim else "in the set"
+        raise FalseProof(f"truth.covered: the true model is {place}")
     for stage in model:
         problem.spend(sum(map(cost, stage)) * problem.words())
     bounds = enclose(problem, lambda h, v: problem.best(h, [p.dot(v) for p in model[h]]))

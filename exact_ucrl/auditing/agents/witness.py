@@ -167,13 +167,13 @@ def _described(trial: Trial, history: list[Any]) -> list[str]:
     problem, model = trial.problem, trial.model
     horizon = "no horizon" if model.endless else f"H = {model.horizon}"
     sizes = f"The model, {model.name}, has S = {problem['states']}, A = {problem['actions']}"
-    told = f"{sizes} and {horizon}; δ = {trial.delta:g}."
+    summary = f"{sizes} and {horizon}; δ = {trial.delta:g}."
     if not (seen := Counter(step for episode in history for step in episode)):
-        return [told]
+        return [summary]
     if model.feeds:
-        told += f" The audit chose its actions; {CANNOT_BE_FED}."
+        summary += f" The audit chose its actions; {CANNOT_BE_FED}."
     lines = [
-        f"{told} What the agent had seen:",
+        f"{summary} What the agent had seen:",
         "  state  action  reward  next state    times",
     ]
     for (state, action, reward, next_state), times in sorted(seen.most_common(MOST_ROWS)):
