@@ -13,6 +13,8 @@ import functools
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Protocol
 
+from numpy.typing import NDArray
+
 from exact_ucrl.agents.parts.history import EndlessLearner
 from exact_ucrl.agents.parts.tables import Tables, redraw_ties
 from exact_ucrl.agents.problem import Problem
@@ -49,6 +51,7 @@ class Algorithm:
 
     unit: ClassVar[str] = "episode"  # or "step", with no horizon
     stepwise: ClassVar[bool] = False  # it updates the steps that it visits, and makes no plan
+    acts_on_counts: ClassVar[bool] = False  # it reads them at every step, and not only in a plan
     scalable: ClassVar[bool] = True  # it has a radius or a bonus for `scale` to multiply
     needs_episodes: ClassVar[bool] = False  # its constants depend on K
     searches: ClassVar[bool] = False  # it plans for one start state, and may leave a bracket open
@@ -108,7 +111,10 @@ class Algorithm:
 
 
 class EpisodicLearner(Protocol):
-    """An episode is `plan`, then `act` at every step, then `learn_from`.
+    """An episode is `plan`, then `act` and `learn_from` at every step.
+
+    The policy is fixed for the episode. So it makes no difference whether a step is learned from at
+    once or when the episode ends, unless the algorithm `acts_on_counts` that are pooled.
 
     A learner that has a model shows its counts through a field `estimates`.
     """
@@ -137,12 +143,20 @@ class EpisodicLearner(Protocol):
 
 @inline
 def learn_from(
-    learner: EpisodicLearner, states: IntArray, actions: IntArray, rewards: FloatArray
+    learner: EpisodicLearner, step: int, state: int, action: int, reward: float, next_state: int
+) -> None:
+    """Show a learner one step."""
+    redraw_ties(learner.tables, step, state)
+    learner.observe(step, state, action, reward, next_state)
+
+
+@inline
+def learn_from_episode(
+    learner: EpisodicLearner, states: NDArray[Any], actions: NDArray[Any], rewards: FloatArray
 ) -> None:
     """Show a learner the steps of an episode that has ended. There is one state more than steps."""
     for step in range(len(actions)):
-        redraw_ties(learner.tables, step, states[step])
-        learner.observe(step, states[step], actions[step], rewards[step], states[step + 1])
+        learn_from(learner, step, states[step], actions[step], rewards[step], states[step + 1])
 
 
 @inline

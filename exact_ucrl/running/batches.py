@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exact_ucrl.agents.problem import Problem
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, Indices, IntArray
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray, Indices
 
 Progress = Callable[[int], object] | None
 
@@ -21,9 +21,9 @@ class Episodes(NamedTuple):
     Tables go by episode first. Rewards and values are in the model's units.
     """
 
-    states: IntArray  # for h = 0..H
-    actions: IntArray
-    entries: IntArray  # of the simulator
+    states: Indices  # for h = 0..H
+    actions: Indices
+    entries: Indices  # of the simulator
     rewards: FloatArray  # as drawn
     start_values: FloatArray  # the agent's value of its start
     brackets: FloatArray
@@ -38,9 +38,9 @@ def new_episodes(problem: Problem, length: int, exact: bool, trace: bool) -> Epi
     policy_steps, value_steps = horizon if exact or trace else 0, horizon + 1 if trace else 0
     size = batch_size(length, max(draws_an_episode(problem), policy_steps * states // 4))
     return Episodes(
-        states=np.zeros((size, horizon + 1), np.int64),
-        actions=np.zeros((size, horizon), np.int64),
-        entries=np.zeros((size, horizon), np.int64),
+        states=np.zeros((size, horizon + 1), np.uint32),
+        actions=np.zeros((size, horizon), np.uint32),
+        entries=np.zeros((size, horizon), np.uint32),
         rewards=np.zeros((size, horizon)),
         start_values=np.zeros(size),
         brackets=np.zeros(size),

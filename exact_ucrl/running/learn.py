@@ -212,7 +212,7 @@ def _learn_episodes(
     sizes = batches.draws_an_episode(problem), len(episodes.exact)
     for uniforms in batches.uniform_batches(problem.run_seed, stops, *sizes, progress):
         count, done = len(uniforms), done + len(uniforms)
-        player.play(episodes, uniforms)
+        player.play(episodes, uniforms, done in stops)
         if not player.shows_values:
             ledger.tracer = None
         ledger.enter(episodes, count)

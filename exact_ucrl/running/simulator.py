@@ -9,6 +9,8 @@ from exact_ucrl.compiled.jit import inline
 from exact_ucrl.core.rows import as_given
 from exact_ucrl.models.mdp import MDP
 
+_GUIDE_CELLS = 2**14  # so that the guide stays in the processor's cache
+
 
 class Simulator(NamedTuple):
     """A model's rows in compressed form, in which an *entry* is one possible transition.
@@ -20,6 +22,7 @@ class Simulator(NamedTuple):
     successors: Indices
     probabilities: FloatArray
     cumulative: FloatArray  # within each row
+    guide: Indices  # [row, i]: the entry that the number i/n selects, for i = 0..n
     rewards: FloatArray  # the mean, by row
     noisy: BoolArray  # by row: whether the reward is drawn
     actions: int
@@ -42,11 +45,13 @@ def new_simulator(mdp: MDP, random_rewards: bool = False) -> Simulator:
         lengths, probabilities = np.bincount(owners), rows[owners, successors]
     starts = np.concatenate([[0], lengths, [len(first)]]).cumsum()
     probabilities = np.concatenate([probabilities, mdp.start[first]])
+    cumulative = _sums_within_rows(starts, probabilities)
     return Simulator(
         starts,
         np.concatenate([successors, first]).astype(np.uint32),
         probabilities,
-        _sums_within_rows(starts, probabilities),
+        cumulative,
+        _guide(starts, cumulative),
         mdp.rewards.flatten(),
         np.resize(~mdp.known.ravel() & random_rewards, mdp.rewards.size),
         mdp.actions,
@@ -63,6 +68,19 @@ def _sums_within_rows(starts: IntArray, probabilities: FloatArray) -> FloatArray
     return sums
 
 
+def _guide(starts: IntArray, cumulative: FloatArray) -> Indices:
+    """Cut [0, 1) into n equal parts, most of which select one entry and so need no search.
+
+    n is a power of 2, so that multiplying by it is exact.
+    """
+    rows = len(starts) - 1
+    parts = 2 ** min(max(_GUIDE_CELLS // rows, 1).bit_length() - 1, 6)
+    passed_at = np.minimum(np.ceil(cumulative * parts), parts).astype(np.int64)
+    passed_at[starts[1:] - 1] = parts + 1  # a row's last entry takes whatever rounding leaves
+    passed_at += np.repeat(np.arange(rows) * (parts + 1), np.diff(starts))
+    return np.bincount(passed_at).cumsum()[:-1].reshape(rows, -1).astype(np.uint32)
+
+
 def for_python(simulator: Simulator) -> Simulator:
     """The same, with tables whose items are Python's own numbers, which are much faster there."""
     return Simulator._make(
@@ -73,8 +91,9 @@ def for_python(simulator: Simulator) -> Simulator:
 @inline
 def draw(simulator: Simulator, row: int, uniform: float) -> int:
     """The first entry of a row whose cumulative probability is above a number in [0, 1)."""
-    entry = simulator.starts[row]
-    candidates = simulator.starts[row + 1] - entry
+    part = max(int(uniform * (simulator.guide.shape[1] - 1)), 0)
+    entry = int(simulator.guide[row, part])
+    candidates = simulator.guide[row, part + 1] - entry + 1
     while candidates > 1:
         half = candidates >> 1
         entry += half * (simulator.cumulative[entry + half - 1] <= uniform)
@@ -89,7 +108,7 @@ def draw_start(simulator: Simulator, uniform: float) -> int:
 
 @inline
 def row_of(simulator: Simulator, step: int, state: int, action: int) -> int:
-    return step * simulator.stride + state * simulator.actions + action
+    return max(step * simulator.stride + state * simulator.actions + action, 0)
 
 
 @inline

@@ -26,7 +26,7 @@ from exact_ucrl.agents.parts.estimates import (
     reward_variance,
     row_of,
 )
-from exact_ucrl.agents.parts.tables import Tables, new_tables
+from exact_ucrl.agents.parts.tables import Tables, choose, new_tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.compiled.jit import inline
@@ -94,6 +94,7 @@ class Learner(NamedTuple):
         for step in range(horizon - 1, -1, -1):
             backward_step(self, kernel, estimates.means, horizon - step, step)
             for state in range(states):
+                choose(tables, step, state)
                 row = row_of(estimates, step, state, tables.policy[step, state])
                 worth = estimates.means[row] + estimates.counts.mean(row, lower[step + 1])
                 lower[step, state] = max(worth - self.bonus(step, row), 0.0)

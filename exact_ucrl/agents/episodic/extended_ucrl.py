@@ -15,7 +15,7 @@ from exact_ucrl.agents.parts.backward import backward_step
 from exact_ucrl.agents.parts.defaults import with_defaults
 from exact_ucrl.agents.parts.estimates import Estimates, new_estimates, optimistic_reward, refresh
 from exact_ucrl.agents.parts.schedule import is_due, new_schedule
-from exact_ucrl.agents.parts.tables import Tables, new_tables
+from exact_ucrl.agents.parts.tables import Tables, choose_everywhere, new_tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.agents.widths import Width, new_width, parameters, width_at
 from exact_ucrl.compiled.arrays import FloatArray
@@ -138,6 +138,7 @@ class Learner(NamedTuple):
         for step in range(len(self.tables.q) - 1, -1, -1):
             _resize_for_step(self, self.radius, step)
             backward_step(self, kernel, self.rewards, np.inf, step)
+        choose_everywhere(self.tables)
         return 0.0
 
     def row_covered(self, row: int, truth: FloatArray) -> Any:

@@ -24,7 +24,7 @@ from exact_ucrl.agents.parts.estimates import (
     row_of,
     span_of,
 )
-from exact_ucrl.agents.parts.tables import Tables, new_tables, steps_left
+from exact_ucrl.agents.parts.tables import Tables, choose, new_tables, steps_left
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.agents.widths import Width, new_width, parameters, simplified_bonus, width_at
 from exact_ucrl.compiled.arrays import FloatArray
@@ -166,6 +166,10 @@ class BonusLearner(NamedTuple):
                 self.unvisited[step] = horizon - step + average(self.tables.values[step + 1])
             backward_step(self, estimates.counts.expectation(), estimates.means, horizon, step)
         return 0.0
+
+    def act(self, step: int, state: int) -> Any:
+        choose(self.tables, step, state)
+        return self.tables.policy[step, state]
 
     def bonus(self, step: int, row: int) -> Any:
         return self.bonuses[step][row - row_of(self.estimates, step, 0, 0)]

@@ -51,6 +51,8 @@ class UCBVIGreedy(Stepwise):
     1
     """
 
+    acts_on_counts = True
+
     def start(self, problem: Problem) -> Any:
         tables = stepwise_tables(problem, steps_left(problem))
         estimates = new_estimates(problem, self.dense(problem))

@@ -9,7 +9,7 @@ under a drawn model, or the optimistic step over a confidence set.
 from typing import Any, Protocol
 
 from exact_ucrl.agents.parts.estimates import row_of
-from exact_ucrl.agents.parts.tables import choose
+from exact_ucrl.agents.parts.tables import choose_everywhere
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.compiled.jit import inline, method
 from exact_ucrl.compiled.kernels import back_up_rows
@@ -32,13 +32,14 @@ def backward_pass(learner: Any, kernel: Any, rewards: FloatArray, value_clip: fl
     """Set q, the values and the policy. `rewards` goes by row, and V is at most `value_clip`."""
     for step in range(len(learner.tables.q) - 1, -1, -1):
         backward_step(learner, kernel, rewards, value_clip, step)
+    choose_everywhere(learner.tables)
 
 
 @inline
 def backward_step(
     learner: Any, kernel: Any, rewards: FloatArray, value_clip: float, step: int
 ) -> None:
-    """One step of `backward_pass`."""
+    """One step of `backward_pass`, for q and the values alone."""
     tables, estimates = learner.tables, learner.estimates
     q, next_values = tables.q[step], tables.values[step + 1]
     first = row_of(estimates, step, 0, 0)
@@ -49,4 +50,7 @@ def backward_step(
         worth = paid[pair] + learner.bonus(step, first + pair) + (ahead[pair] + least)
         worths[pair] = learner.clip(step, worth, worths[pair])
     for state in range(len(q)):
-        tables.values[step, state] = min(choose(tables, step, state), value_clip)
+        best = q[state, 0]
+        for action in range(1, q.shape[1]):
+            best = max(best, q[state, action])
+        tables.values[step, state] = min(best, value_clip)

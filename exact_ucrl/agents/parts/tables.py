@@ -83,6 +83,14 @@ def choose(tables: Tables, step: int, state: int) -> float:
 
 
 @inline
+def choose_everywhere(tables: Tables) -> None:
+    horizon, states = tables.policy.shape
+    for step in range(horizon):
+        for state in range(states):
+            choose(tables, step, state)
+
+
+@inline
 def redraw_ties(tables: Tables, step: int, state: int) -> None:
     """Draw new priorities for one state's actions, if the last ones have been used."""
     if tables.random_ties and tables.tied[step, state]:

@@ -1,11 +1,11 @@
-"""A built-in learner with a horizon: plan, act at every step, then learn from the episode."""
+"""A built-in learner with a horizon: plan, then act and learn at every step."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from exact_ucrl.agents.base import Algorithm, fill_policy, learn_from, with_room
+from exact_ucrl.agents.base import Algorithm, fill_policy, learn_from, learn_from_episode, with_room
 from exact_ucrl.agents.parts.tables import Tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, Indices, IntArray
@@ -21,8 +21,7 @@ class _Loop(NamedTuple):
     """What the compiled loop keeps beside the learner."""
 
     done: IntArray  # one number: the episodes that have been played
-    rewards: FloatArray  # of this episode, as the learner sees them
-    policy: Indices  # of the last episode of a batch
+    policy: Indices  # of the last episode before a stop
     q: FloatArray  # likewise, and flat; or empty
     low: float
     span: float
@@ -49,28 +48,34 @@ class EpisodicPlayer:
         self._learner = with_room(learner, copies * simulator.entries)
         self._loop = _Loop(
             done=np.zeros(1, np.int64),
-            rewards=np.zeros(problem.horizon),
             policy=np.zeros((problem.horizon, problem.states), np.uint32),
             q=np.zeros(learner.tables.q.size if options.explain else 0),
             low=low,
             span=span,
         )
         self._simulator, self._play = simulator, Call(_play)
+        learns_late = algorithm.acts_on_counts and not problem.staged
+        self._held = np.zeros(problem.horizon) if learns_late else None
         # An agent with a theorem plans over the lecture's sets, which the ledger judges itself.
         self.own_sets = options.trace and hasattr(learner, "row_covered") and not algorithm.theorems
         rows = problem.rows
         watch = _Watch(np.zeros(rows), np.zeros(rows, bool), np.zeros(problem.states))
         self._watch = watch if self.own_sets else None
 
-    def play(self, episodes: Episodes, uniforms: FloatArray) -> None:
-        """Play one episode for each row of `uniforms`, and write it into `episodes`."""
+    def play(self, episodes: Episodes, uniforms: FloatArray, at_stop: bool) -> None:
+        """Play one episode for each row of `uniforms`, and write it into `episodes`.
+
+        Only a batch that ends `at_stop` sets `policy` and `q`.
+        """
+        own, last = self._loop, len(uniforms) - 1 if at_stop else -1
+        batch = episodes, uniforms, last
         try:
-            self._play(self._learner, self._loop, self._simulator, episodes, uniforms, self._watch)
+            self._play(self._learner, own, self._simulator, *batch, self._held, self._watch)
         except InputError as error:  # of a user's bonus or radius, which names the step
-            episode = self._loop.done[0] + 1
+            episode = own.done[0] + 1
             raise InputError(f"in episode {episode:,}, {error}") from error.__cause__
-        if episodes.policies.shape[1]:
-            episodes.policies[len(uniforms) - 1] = self._loop.policy
+        if at_stop and episodes.policies.shape[1]:
+            episodes.policies[last] = own.policy
 
     def policy(self) -> IntArray:
         """The one that the last episode followed."""
@@ -96,11 +101,16 @@ def _play(
     simulator: Simulator,
     episodes: Episodes,
     uniforms: FloatArray,
+    last: int,
+    held: FloatArray | None,
     watch: _Watch | None,
 ) -> None:
-    """The only code that is compiled again for each learner, so all else is in helpers."""
+    """The only code that is compiled again for each learner, so all else is in helpers.
+
+    `held` has room for an episode's rewards, if the learner may see them only once it has ended.
+    """
     for k in range(len(uniforms)):
-        is_last = k == len(uniforms) - 1
+        is_last = k == last
         episodes.states[k, 0] = state = draw_start(simulator, uniforms[k, 0])
         bracket = learner.plan(state)
         policy: NDArray[Any] = own.policy if is_last else episodes.policies[k]
@@ -108,10 +118,17 @@ def _play(
         _note_plan(learner.tables, own, episodes, k, bracket, is_last)
         if watch is not None:
             episodes.covered[k] = _covered(learner, simulator, watch)
-        for step in range(len(own.rewards)):
+        for step in range(len(own.policy)):
             action = learner.act(step, state)
-            state = _take_step(simulator, own, episodes, uniforms, k, (step, state, action))
-        learn_from(learner, episodes.states[k], episodes.actions[k], own.rewards)
+            reward, next_state = _take_step(simulator, episodes, uniforms, k, (step, state, action))
+            reward = (reward - own.low) / own.span
+            if held is None:  # the processor then learns while it waits for the next draw
+                learn_from(learner, step, state, action, reward, next_state)
+            else:
+                held[step] = reward
+            state = next_state
+        if held is not None:
+            learn_from_episode(learner, episodes.states[k], episodes.actions[k], held)
         own.done[0] += 1
 
 
@@ -119,7 +136,7 @@ def _play(
 def _note_plan(
     tables: Tables, own: _Loop, episodes: Episodes, k: int, bracket: float, is_last: bool
 ) -> None:
-    horizon, start = len(own.rewards), episodes.states[k, 0]
+    horizon, start = len(own.policy), episodes.states[k, 0]
     episodes.brackets[k] = own.span * bracket
     episodes.start_values[k] = own.span * tables.values[0, start] + horizon * own.low
     for step in range(episodes.values.shape[1]):
@@ -134,21 +151,19 @@ def _note_plan(
 @inline
 def _take_step(
     simulator: Simulator,
-    own: _Loop,
     episodes: Episodes,
     uniforms: FloatArray,
     k: int,
     choice: tuple[int, int, int],
-) -> int:
-    """Draw what follows an action at a step and state, and note it. Return the next state."""
+) -> tuple[float, int]:
+    """Draw the reward and the next state of an action at a step and state, and note them."""
     step, state, action = choice
-    for_state, for_reward = uniforms[k, 1 + step], uniforms[k, step - len(own.rewards)]
+    for_state, for_reward = uniforms[k, 1 + step], uniforms[k, step - episodes.actions.shape[1]]
     row = row_of(simulator, step, state, action)
     entry, reward, next_state = draw_step(simulator, row, for_state, for_reward)
     episodes.actions[k, step], episodes.entries[k, step] = action, entry
     episodes.rewards[k, step], episodes.states[k, step + 1] = reward, next_state
-    own.rewards[step] = (reward - own.low) / own.span
-    return next_state
+    return reward, next_state
 
 
 @inline

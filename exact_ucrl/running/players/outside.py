@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from exact_ucrl.agents.base import Algorithm, fill_policy, learn_from, with_room
+from exact_ucrl.agents.base import Algorithm, fill_policy, learn_from_episode, with_room
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.core.errors import InputError
@@ -98,4 +98,4 @@ class EpisodicDriver:
 
 
 def _learn_from(learner: Any, states: IntArray, actions: IntArray, rewards: FloatArray) -> None:
-    learn_from(learner, states, actions, rewards)
+    learn_from_episode(learner, states, actions, rewards)

@@ -121,7 +121,7 @@ class PythonPlayer:
                 self._agent.observe(state, action, reward, next_state, False)
                 state, self._done = next_state, self._done + 1
 
-    def play(self, episodes: Episodes, uniforms: FloatArray) -> None:
+    def play(self, episodes: Episodes, uniforms: FloatArray, at_stop: bool) -> None:
         """Play one episode for each row of `uniforms`, and write it into `episodes`."""
         with self._reporting():
             for k, draws in enumerate(uniforms.tolist()):
