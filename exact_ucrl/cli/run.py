@@ -138,7 +138,7 @@ def run(
     Finished seeds are kept. Those of built-in agents are reused, and yours only with --resume. The
     status is 1 if a seed ends above a bound that is guaranteed.
     """
-    gc.set_threshold(100_000)  # the default spends a second of a first run on numba's objects
+    gc.set_threshold(100_000)  # compiling makes many objects, which the default keeps scanning
     from exact_ucrl.agents.presets import is_endless
     from exact_ucrl.core import validation
     from exact_ucrl.formats.models.load import load_mdp

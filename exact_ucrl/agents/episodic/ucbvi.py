@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.parts.backward import backward_pass, backward_step
+from exact_ucrl.agents.parts.backward import backward_step
 from exact_ucrl.agents.parts.defaults import with_defaults
 from exact_ucrl.agents.parts.estimates import (
     Estimates,
@@ -24,7 +24,7 @@ from exact_ucrl.agents.parts.estimates import (
     row_of,
     span_of,
 )
-from exact_ucrl.agents.parts.tables import Tables, choose, new_tables, steps_left
+from exact_ucrl.agents.parts.tables import Tables, choose, choose_everywhere, new_tables, steps_left
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.agents.widths import Width, new_width, parameters, simplified_bonus, width_at
 from exact_ucrl.compiled.arrays import FloatArray
@@ -130,7 +130,9 @@ class LectureLearner(NamedTuple):
             beta = visited_radius(visits, states, choices, estimates.delta, estimates.scale)
             self.rewards[row] = optimistic_reward(estimates, row)
             self.bonuses[row] = (estimates.high - estimates.low) * horizon * min(beta, 2.0)
-        backward_pass(self, estimates.counts.expectation(), self.rewards, np.inf)
+        for step in range(horizon - 1, -1, -1):
+            backward_step(self, estimates.counts.expectation(), self.rewards, np.inf, step)
+        choose_everywhere(self.tables)
         return 0.0
 
     def bonus(self, step: int, row: int) -> Any:
