@@ -1,9 +1,13 @@
+import signal
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
 from exact_ucrl.cli import main
+
+# A shell starts a background job with Ctrl-C ignored, which the tests of interrupts would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
