@@ -1,5 +1,6 @@
 """Whether a file proves the chain for the problem that was named."""
 
+import functools
 from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
@@ -31,13 +32,16 @@ def proofs_of_chain(
     stated = statement.state_problem(some_set, mdp.rewards, mdp.horizon, start, "max")
     digest, rewards = checker.digest(stated), checker.rewards_digest(checker.Statement(stated))
 
+    @functools.cache
+    def truth_digest(staged: bool) -> str:
+        return checker.digest(statement.state_model(mdp, mdp.available, staged, mdp.horizon))
+
     def is_about_the_model(proved: Proved) -> bool:
         if not is_true or proved.truth_digest is None:
             return True
         if mdp.staged and not proved.staged:
             return False
-        rows = statement.state_model(mdp, mdp.available, proved.staged, mdp.horizon)
-        return proved.truth_digest == checker.digest(rows)
+        return proved.truth_digest == truth_digest(proved.staged)
 
     def requirements(proved: Proved) -> dict[str, bool]:
         """What would be wrong with a proof, each with whether it is not so."""
