@@ -7,12 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-Model = Annotated[
-    str,
-    typer.Argument(
-        metavar="[MODEL]", help="A built-in name such as riverswim:12, gym:NAME, or a model file."
-    ),
-]
 Horizon = Annotated[
     int | None, typer.Option("--horizon", help="Steps in an episode. [default: the model's, or 20]")
 ]
