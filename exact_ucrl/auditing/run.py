@@ -1,7 +1,6 @@
 """The entry to every audit."""
 
 from collections.abc import Callable, Sequence
-from numbers import Real
 from typing import Any
 
 from exact_ucrl.auditing.agents.audit import audit_agent
@@ -123,10 +122,7 @@ def audit(
         if target not in ("step", "agent") or command is not None:
             raise InputError("loop, q and values are for an agent that is a Python function")
         function, target = NamedLoop(function, q, values), "agent"
-    if time_limit is not None and not (
-        isinstance(time_limit, int | float | Real) and float(time_limit) > 0
-    ):
-        raise InputError(f"time_limit is {time_limit!r}, not a positive number of seconds or None")
+    validation.time_limit(time_limit)
     agent = target == "agent"
     if accept is None:
         accept = "valid" if agent and like is None else "equal"

@@ -155,6 +155,17 @@ def radius_scale(scale: Any) -> float:
     return float(scale)
 
 
+def time_limit(seconds: Any, may_be_zero: bool = False) -> float:
+    """A limit in seconds. None is no limit, and gives infinity."""
+    if seconds is None:
+        return math.inf
+    is_number = isinstance(seconds, numbers.Real)
+    if is_number and (float(seconds) > 0 or (may_be_zero and seconds == 0)):
+        return float(seconds)
+    expected = "number of seconds of at least 0" if may_be_zero else "positive number of seconds"
+    raise InputError(f"time_limit is {seconds!r}, not a {expected} or None")
+
+
 def choice(value: Any, allowed: Collection[str], name: str) -> str:
     if not isinstance(value, str) or value not in allowed:
         raise InputError(f"{name} is {value!r}, not one of {', '.join(allowed)}")

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from exact_ucrl.core import validation
-from exact_ucrl.core.errors import InputError
 from exact_ucrl.inequalities.findings import Finding
 from exact_ucrl.inequalities.lemma import Lemma
 from exact_ucrl.inequalities.proving.clock import Clock
@@ -75,8 +73,7 @@ def check_inequality(
     'refuted'
     """
     cases, seed = validation.whole(cases, "cases"), validation.whole(seed, "seed", 0)
-    if not (time_limit is None or (isinstance(time_limit, numbers.Real) and time_limit >= 0)):
-        raise InputError(f"time_limit is {time_limit!r}, not a number of seconds or None")
+    validation.time_limit(time_limit, may_be_zero=True)
     lemma = Lemma(left, right, ranges, given, exact=exact, tolerance=tolerance, equal=equal)
     return replace(settle(lemma, cases, seed, time_limit), floats=lemma.floats)
 

@@ -16,7 +16,7 @@ from exact_ucrl.planning.chain.upper_end import check_upper_end
 from exact_ucrl.planning.extended import extended_value_iteration
 from exact_ucrl.planning.penalties import ucbvi_range
 from exact_ucrl.planning.recursion import checked_terminal_values, model_rewards, require_room
-from exact_ucrl.planning.stationary.bracket import check_gap, check_time_limit, find_bracket
+from exact_ucrl.planning.stationary.bracket import check_gap, find_bracket
 from exact_ucrl.planning.stationary.scale import reward_scale
 from exact_ucrl.planning.ucbvi import require_l1, ucbvi
 from exact_ucrl.sets.l1.ball import L1Set
@@ -113,7 +113,8 @@ def relaxation_chain(
     instance = Instance(confidence, table, horizon, weights, ends, scale, gap, plan)
     gap = min(gap, instance.tolerance / instance.span)
     problem = confidence, table, horizon, weights
-    best = find_bracket(*problem, terminal, gap, check_time_limit(time_limit), once=True)
+    seconds = validation.time_limit(time_limit, may_be_zero=True)
+    best = find_bracket(*problem, terminal, gap, seconds, once=True)
 
     found = steps.check_steps(instance, lambda: advance(0.2 / horizon))
     lp = methods.compare_lp(instance, solver, effort, generator, lambda part: advance(0.5 * part))

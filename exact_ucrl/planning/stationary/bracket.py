@@ -81,14 +81,6 @@ def check_gap(gap: object) -> float:
     return float(gap)
 
 
-def check_time_limit(time_limit: float | None) -> float:
-    if time_limit is None:
-        return math.inf
-    if not (isinstance(time_limit, numbers.Real) and float(time_limit) >= 0):
-        raise InputError(f"time_limit is {time_limit!r}, not a number of seconds of at least 0")
-    return float(time_limit)
-
-
 def stationary_ucrl(
     confidence: L1Set,
     rewards: ArrayLike,
@@ -144,7 +136,7 @@ def stationary_ucrl(
     require_room(horizon, *confidence.available.shape)
     weights = validation.start_distribution(start, confidence.states)
     gap = check_gap(gap)
-    seconds = check_time_limit(time_limit)
+    seconds = validation.time_limit(time_limit, may_be_zero=True)
     if node_limit is not None:
         node_limit = min(validation.whole(node_limit, "node_limit", 0), validation.MAX_COUNT)
 
