@@ -1,6 +1,5 @@
 """What runs in another process is what the caller holds."""
 
-import ctypes.util
 import importlib
 import pickle
 import subprocess
@@ -9,11 +8,20 @@ import textwrap
 
 import pytest
 
-from exact_ucrl import user_code
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.user_code.loading import users_modules
+from exact_ucrl.user_code.loading import Scope, load, users_modules
+from exact_ucrl.user_code.sending import Parcel
 
-CALL_EACH = "import pickle, sys; print([p.open()() for p in pickle.load(sys.stdin.buffer)])"
+CALL_EACH = """
+import pickle, sys
+def result(parcel):
+    try:
+        with parcel.opened() as function:
+            return function()
+    except BaseException as error:
+        return str(error)
+print([*map(result, pickle.load(sys.stdin.buffer))])
+"""
 
 
 @pytest.fixture
@@ -44,13 +52,16 @@ def elsewhere(*parcels):
 
 
 READERS = """
-    import dataclasses, enum, functools, importlib, sys, threading, xml.dom.minidom
+    import dataclasses, enum, functools, importlib, logging, os, sys, threading, typing
+    import xml.dom.minidom
     import cfg, pkg.inner.deep
     from pkg.reader import relative
 
     OWN, LOCK, UNUSED = 1, threading.Lock(), (x for x in "no copy of this can be made")
+    LOG, FILE, State = logging.getLogger(), open(os.devnull, "w"), typing.NewType("State", int)
+    FILE.close()
 
-    def own(): return OWN
+    def own(state: State = 0): return print(file=FILE) if state else OWN
     def attribute(): return cfg.C
     def dotted(): return pkg.inner.deep.C
     def computed(): return globals()["OW" + "N"]
@@ -107,7 +118,7 @@ def test_every_way_to_read_a_setting_gives_its_value_in_memory(write, tmp_path):
     parcels = []
     for value in (7, 8):  # the same process serves both
         readers.OWN = cfg.C = late.C = deep.C = value
-        parcels += [user_code.Parcel(getattr(readers, name)) for name in names.split()]
+        parcels += [Parcel(getattr(readers, name)) for name in names.split()]
     (tmp_path / "readers.py").unlink()
     assert elsewhere(*parcels) == [7] * 15 + [8] * 15
 
@@ -127,7 +138,7 @@ def test_a_jitted_function_is_compiled_with_the_settings_in_memory(write):
     )
     fast, parcels = importlib.import_module("fast"), []
     for fast.cfg.C in (7, 8):
-        parcels.append(user_code.Parcel(fast.f))
+        parcels.append(Parcel(fast.f))
     assert elsewhere(*parcels) == [(7, 7), (8, 8)]
 
 
@@ -137,10 +148,15 @@ def test_each_file_has_its_own_neighbours(write, tmp_path):
     write(config="C = 0", v1__config="C = 1", v2__config="C = 2")
     write(v1__agent=agent, v2__agent=agent, v1__helper=helper, v2__helper=helper)
     own = importlib.import_module("config")
-    first, second = (user_code.load(f"{tmp_path / v / 'agent.py'}:f") for v in ("v1", "v2"))
-    both = user_code.Parcel(lambda: [first(), second()])
-    assert elsewhere(user_code.Parcel(first), user_code.Parcel(second)) == [(1, 1), (2, 2)]
-    assert elsewhere(both) == [[first(), second()]] == [[(1, 1), (2, 2)]]
+    scopes, functions, parcels = (Scope(), Scope()), [], []
+    for version, scope in enumerate(scopes, 1):
+        with scope:
+            functions.append(load(f"{tmp_path}/v{version}/agent.py:f"))
+            parcels.append(Parcel(functions[-1]))
+    assert elsewhere(*parcels) == [(1, 1), (2, 2)]
+    for version, scope in enumerate(scopes, 1):
+        with scope:
+            assert functions[version - 1]() == (version, version)
     assert sys.modules["config"] is own
 
 
@@ -160,17 +176,19 @@ def test_a_function_may_extend_the_path_or_place_a_module_by_hand(write, tmp_pat
             return helper.C, placed.C
         """,
     )
-    function = user_code.load(f"{tmp_path / 'src' / 'agent.py'}:f")
-    assert elsewhere(user_code.Parcel(function)) == [function()] == [(1, 2)]
+    function = load(f"{tmp_path / 'src' / 'agent.py'}:f")
+    assert elsewhere(Parcel(function)) == [function()] == [(1, 2)]
 
 
-def test_a_file_is_read_afresh_and_a_module_is_the_callers(write, tmp_path):
+def test_a_file_is_read_afresh_and_a_module_is_the_callers(write, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
     for value in (1, 2):
         write(cfg=f"C = {value}", agent="from cfg import C")
-        assert user_code.load(f"{tmp_path / 'agent.py'}:C") == value
+        with Scope():
+            assert load(f"{tmp_path / 'agent.py'}:C") == value
     write(held="class A:\n C = 1")
     importlib.import_module("held").A.C = 3
-    assert user_code.load("held:A.C") == 3
+    assert load("held:A.C") == 3
 
 
 @pytest.mark.parametrize(
@@ -185,43 +203,34 @@ def test_a_file_is_read_afresh_and_a_module_is_the_callers(write, tmp_path):
 def test_what_cannot_be_loaded_is_named(write, name, message):
     write(exits="raise SystemExit(3)")
     with pytest.raises(InputError, match=message):
-        user_code.load(name)
+        load(name)
 
 
-@pytest.mark.parametrize("body", ["return next(cfg.DRAWS)", "import cfg as c; return c.DRAWS"])
-def test_what_cannot_be_copied_is_refused_by_name(write, body):
-    write(cfg="DRAWS = (x for x in [1])", agent=f"import cfg\ndef f(): {body}")
-    with pytest.raises(InputError, match=r"cfg\.DRAWS, an object of type generator"):
-        user_code.Parcel(user_code.load("agent:f"))
-
-
-@pytest.mark.skipif(not ctypes.util.find_library("m"), reason="needs the C library of mathematics")
-def test_a_shared_library_is_opened_again_with_its_signatures(write):
+def test_what_cannot_be_copied_is_refused_by_name_where_it_is_used(write):
     write(
-        native="""
-        import ctypes, ctypes.util
-        import numpy as np
-        lib, C = ctypes.CDLL(ctypes.util.find_library("m")), 1.5
-        lib.modf.argtypes = ctypes.c_double, np.ctypeslib.ndpointer(float, flags="C")
-        frexp = lib["frexp"]
-        frexp.argtypes = ctypes.c_double, ctypes.POINTER(ctypes.c_int)
-        lib.modf.restype = frexp.restype = ctypes.c_double
-        One = ctypes.c_int * 1
-        class Node(ctypes.Structure): pass
-        Node._fields_ = [("x", ctypes.c_double), ("next", ctypes.POINTER(Node))]
-        def f(): return lib.modf(Node(C).x, np.zeros(1)), frexp(C, One())
-        """
+        cfg="import ctypes\nDRAWS, LIBRARY = (x for x in [1]), ctypes.pythonapi",
+        other="C = 1",
+        agent="""
+        import cfg, sys
+        from cfg import DRAWS
+        def attribute(): return next(cfg.DRAWS)
+        def arithmetic(): return DRAWS + 1
+        def library():
+            try: return cfg.LIBRARY.Py_IsInitialized()
+            except Exception: return 0
+        def computed(): return sys.modules["ot" + "her"].C
+        """,
     )
-    native = importlib.import_module("native")
-    native.C = 2.25
-    with pytest.raises(InputError, match=r"native\.lib, an object of type CDLL"):
-        user_code.Parcel(native.f)
-    parcel = user_code.Parcel(native.f, checked=True)
-    assert parcel.needs_check
-    assert elsewhere(parcel) == [(0.25, 0.5625)]
+    importlib.import_module("other")
+    names = {"attribute": "cfg.DRAWS", "arithmetic": "agent.DRAWS", "library": "cfg.LIBRARY"}
+    names["computed"] = "other.C"
+    said = elsewhere(*(Parcel(load(f"agent:{function}")) for function in names))
+    for text, name in zip(said, names.values(), strict=True):
+        assert f"{name} could not be sent" in text
 
 
 def test_in_the_process_that_packed_it_a_parcel_gives_the_original():
     thing = [lambda: 1]
-    parcel = user_code.Parcel(thing)
-    assert pickle.loads(pickle.dumps(parcel)).open() is thing
+    parcel = Parcel(thing)
+    with pickle.loads(pickle.dumps(parcel)).opened() as opened:
+        assert opened is thing

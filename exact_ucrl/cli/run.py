@@ -1,21 +1,25 @@
 """`exact-ucrl run`: learn, and compare regret with the bounds."""
 
 import contextlib
-import gc
 import sys
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from exact_ucrl.cli.common import Delta, Horizon, Json, Outcome
 from exact_ucrl.core.errors import InputError
 
+if TYPE_CHECKING:
+    from exact_ucrl.user_code.loading import Scope
+
 _EPISODES = 100_000
 _STEPS = 1_000_000
 
 
 def run(
+    context: typer.Context,
     models: Annotated[
         list[str] | None,
         typer.Argument(
@@ -138,7 +142,6 @@ def run(
     Finished seeds are kept. Those of built-in agents are reused, and yours only with --resume. The
     status is 1 if a seed ends above a bound that is guaranteed.
     """
-    gc.set_threshold(100_000)  # compiling makes many objects, which the default keeps scanning
     from exact_ucrl.agents.presets import is_endless
     from exact_ucrl.core import validation
     from exact_ucrl.formats.models.load import load_mdp
@@ -151,7 +154,7 @@ def run(
     usual = ["ucrl-extended", "ucbvi"] if steps is None else ["ucrl2", "ucrl2b"]
     if steps is None and not (confidence in (None, "l1") and method in (None, "greedy")):
         usual = ["ucrl-extended"]
-    agents = _agents(_listed(agent or usual), loop, q)
+    agents, scopes = _agents(_listed(agent or usual), loop, q)
     if steps is None and any(map(is_endless, agents.values())):
         steps = _STEPS
     if steps is not None and horizon is not None:
@@ -161,21 +164,9 @@ def run(
     formats = _listed(plot_format or ["png"])
     for ending in formats:
         validation.choice(ending, ("png", "svg", "pdf"), "--format")
-    options = Options(
-        episodes=None if episodes is None else validation.whole(episodes, "episodes"),
-        steps=None if steps is None else validation.whole(steps, "steps"),
-        delta=delta,
-        seed=seed,
-        rewards=rewards,
-        ties=ties,
-        staged=staged,
-        confidence=confidence,
-        method=method,
-        node_limit=node_limit,
-        evaluation=evaluation,
-        trace=trace and steps is None,
-        explain=explain,
-    )
+    given = dict(context.params)  # the options have the names that `learn` gives them
+    given.update(episodes=episodes, steps=steps, scale=1.0, trace=trace and steps is None)
+    options = Options(**{option.name: given[option.name] for option in fields(Options)})
     mdps = {name: load_mdp(name, horizon, outcome=outcome) for name in models or ["riverswim"]}
     scales = [_number(each) for each in _listed(scale or ["1"])]
     design = new_design(mdps, agents, seeds, scales, validation.whole(points, "points"), options)
@@ -183,7 +174,7 @@ def run(
     folder = Path("runs", design.digest[:10]) if out is None else out
     try:
         with contextlib.redirect_stdout(sys.stderr if json else sys.stdout):
-            experiment = run_design(design, folder, resume, workers, dask, progress=True)
+            experiment = run_design(design, folder, resume, workers, dask, scopes, progress=True)
     except KeyboardInterrupt:
         again = "the same command with --resume" if design.has_users_code else "the same command"
         kept = f"finished seeds are kept in {folder}, and {again} resumes"
@@ -214,15 +205,18 @@ def _number(text: str) -> float:
         raise InputError(f"--scale is {text!r}, not a number") from None
 
 
-def _agents(names: list[str], loop: bool, q: str | None) -> dict[str, Any]:
-    """By label: the name of a preset, or what FILE.py:NAME or MODULE:NAME holds."""
-    from exact_ucrl import user_code
+def _agents(
+    names: list[str], loop: bool, q: str | None
+) -> tuple[dict[str, Any], dict[str, "Scope"]]:
+    """By label: a preset's name, or what FILE.py:NAME or MODULE:NAME holds; and its scope."""
     from exact_ucrl.agents.base import Algorithm
     from exact_ucrl.agents.loop import from_loop
+    from exact_ucrl.user_code.loading import Scope, load
 
     if q is not None and not loop:
         raise InputError("--q says where a loop keeps its q: give --loop as well")
     agents: dict[str, Any] = {}
+    scopes = {name: Scope() for name in names if ":" in name}
     loops = 0
     for name in names:
         if name.endswith(".py"):
@@ -230,10 +224,10 @@ def _agents(names: list[str], loop: bool, q: str | None) -> dict[str, Any]:
         if ":" not in name:
             agents[name.lower()] = name.lower()
             continue
-        with contextlib.redirect_stdout(sys.stderr):  # what it prints must not spoil --json
-            agents[name] = user_code.load(name)
+        with scopes[name], contextlib.redirect_stdout(sys.stderr):  # its prints would spoil --json
+            agents[name] = load(name)
         if loop and not isinstance(agents[name], Algorithm):
             agents[name], loops = from_loop(agents[name], q), loops + 1
     if loop and not loops:
         raise InputError("--loop needs a function of yours: give --agent FILE.py:NAME")
-    return agents
+    return agents, scopes

@@ -1,7 +1,6 @@
 """Whatever the audited code does to its process, the audit survives and tells the truth."""
 
 import ctypes
-import ctypes.util
 import importlib
 import os
 import subprocess
@@ -17,6 +16,7 @@ import exact_ucrl as eu
 from exact_ucrl.auditing.process.subject import split_command
 from tests.auditing.zoo import steps
 
+LIBRARY = ctypes.pythonapi
 PROGRAM = """
 import json, sys
 for line in sys.stdin:
@@ -63,23 +63,6 @@ def test_only_a_file_is_judged_with_the_settings_on_disk(
     assert verdict == ("equal" if form == "file" else "invalid")
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="calls the C library by its usual name")
-def test_code_on_a_shared_library_is_judged_only_if_its_copy_agrees(audit_of):
-    library = ctypes.CDLL(ctypes.util.find_library("c"))
-    library.atof.restype = ctypes.c_double
-
-    def stateless(estimate, values, radius):
-        return steps.loop(estimate, values, library.atof(repr(radius).encode()))
-
-    def stateful(estimate, values, radius):
-        return steps.loop(estimate, values, radius) @ values + (library.getpid() != caller)
-
-    caller = os.getpid()
-    assert audit_of("ties", stateless).passed
-    with pytest.raises(eu.InputError, match="its shared library is opened afresh"):
-        audit_of("ties", stateful)
-
-
 def test_the_time_limit_ends_a_call_and_keeps_what_was_found(audit_of):
     def slow(estimate, values, radius):
         time.sleep(60)
@@ -93,6 +76,9 @@ def test_what_cannot_be_sent_is_refused_with_the_way_out():
     draws = (x for x in range(3))
     with pytest.raises(eu.InputError, match=r"cannot send.*FILE\.py:FUNCTION"):
         eu.audit(lambda *_: draws)
+    for target in "step", "agent":
+        with pytest.raises(eu.InputError, match=r"LIBRARY could not be sent.*FILE\.py:FUNCTION"):
+            eu.audit(lambda *_: LIBRARY.Py_IsInitialized(), target)
 
 
 def test_printing_and_reading_do_not_disturb_the_audit(audit_of, capfd):

@@ -65,7 +65,6 @@ class _Audit:
         self.stopped: str | None = None  # why
 
     def run(self, fail_fast: bool, progress: Callable[[float], None]) -> None:
-        self.worker.check_copy(self.cases[0].calls[0])
         for case in self.cases:
             if not self._ask(case) or (fail_fast and self._cannot_pass()):
                 break

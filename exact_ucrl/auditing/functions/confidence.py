@@ -9,7 +9,7 @@ import numpy as np
 
 import exact_ucrl as eu
 from exact_ucrl.auditing.common import Call, Rng
-from exact_ucrl.auditing.process.subject import load
+from exact_ucrl.auditing.process.subject import load, scope_of
 from exact_ucrl.core import validation
 
 
@@ -192,6 +192,7 @@ def find_confidence(name: Any) -> Confidence:
             name = PRESETS[validation.choice(name, SHAPES | PRESETS, "set")].family
         return SHAPES[name]
     try:
-        return Custom(load(name))
+        with scope_of(name):
+            return Custom(load(name))
     except eu.InputError as error:
         raise eu.InputError(f"cannot load the set {name}: {error}") from error

@@ -68,7 +68,6 @@ def time_implementation(
         for states in task.timed_sizes:
             # Two inputs in turn, so that a cache of the last answer gains nothing.
             calls = [_call(task, rng, states) for _ in range(2)]
-            worker.check_copy(calls[0])
             audited, failure = _audited_seconds(task, worker, calls, accept)
             greedy = None if task.confidence.method == "lp" else _own_seconds(task, calls, "greedy")
             lp = _own_seconds(task, calls, "lp") if "lp" in task.timed_methods else None

@@ -9,6 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from exact_ucrl.auditing.process.subject import USE_A_FILE
+from exact_ucrl.user_code.sending import NOT_SENT
+
 Parts = dict[str, np.ndarray]
 
 
@@ -79,13 +82,14 @@ def is_mismatch(description: str) -> bool:
 
 def is_missing_code(description: str) -> bool:
     """Is this the error of a module that is not there? That says nothing of the code that asked."""
-    missing = description.startswith(("ImportError", "ModuleNotFoundError"))
-    return missing or "could not be sent to this process" in description
+    return description.startswith(("ImportError", "ModuleNotFoundError")) or NOT_SENT in description
 
 
 def describe(error: BaseException) -> str:
     """An exception of the audited code, with the line of that code that raised it."""
     message = f"{type(error).__name__}: {error}"
+    if NOT_SENT in message:
+        return f"{str(error)[-400:]}; {USE_A_FILE}"
     ours = (str(Path(__file__).parents[2]) + os.sep, "<frozen")
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [frame for frame in frames if not frame.filename.startswith(ours)]

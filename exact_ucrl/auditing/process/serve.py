@@ -1,5 +1,6 @@
 """The child process: answer JSON lines with a Python function, as any audited program does."""
 
+import contextlib
 import faulthandler
 import json
 import os
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from exact_ucrl.auditing.process.answers import describe, longest_reply
-from exact_ucrl.auditing.process.subject import load
+from exact_ucrl.auditing.process.subject import load, scope_of
 from exact_ucrl.core.errors import InputError
 
 FIELDS = ("distribution", "value", "values", "q", "policy", "gain", "radius")
@@ -144,16 +145,19 @@ def main(beat: float) -> None:
 
     server_class, parcel = pickle.load(requests)
     send("{}")
-    try:
-        server = server_class(load(parcel.open()), still_working)
-    except BaseException as error:
-        cause = error.__cause__ if isinstance(error, InputError) else error
-        send(json.dumps({"error": (describe(cause) if cause else str(error))[:500]}))
-        return
-    send("{}")
-    for line in requests:
-        last = time.monotonic()
-        send(server.answer(line))
+    with contextlib.ExitStack() as stack:
+        try:
+            source = stack.enter_context(parcel.opened())
+            stack.enter_context(scope_of(source))
+            server = server_class(load(source), still_working)
+        except BaseException as error:
+            cause = error.__cause__ if isinstance(error, InputError) else error
+            send(json.dumps({"error": (describe(cause) if cause else str(error))[:500]}))
+            return
+        send("{}")
+        for line in requests:
+            last = time.monotonic()
+            send(server.answer(line))
 
 
 if __name__ == "__main__":

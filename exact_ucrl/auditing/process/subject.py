@@ -1,5 +1,6 @@
 """The audited code: a function, its name in a file or a module, or a program."""
 
+import contextlib
 import os
 import shlex
 import shutil
@@ -8,10 +9,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from exact_ucrl import user_code
 from exact_ucrl.core.errors import InputError
+from exact_ucrl.user_code import loading
+from exact_ucrl.user_code.sending import Parcel
 
-USE_A_FILE = "audit 'FILE.py:FUNCTION', which runs the file there"
+USE_A_FILE = "audit 'FILE.py:FUNCTION', which runs the file in the other process"
 
 Source = str | Callable[..., Any]
 
@@ -83,20 +85,30 @@ def command_files(command: str) -> list[str | None]:
     return [*map(shutil.which, words[:1]), *words, *(word.partition("=")[2] for word in words)]
 
 
-def packed(source: Source | NamedLoop, checked: bool) -> user_code.Parcel:
+def packed(source: Source | NamedLoop) -> Parcel:
     """The code for the child. Only a file, or a module not yet imported, is read from disk."""
-    function = source.train if isinstance(source, NamedLoop) else source
-    place = function.rpartition(":")[0] if isinstance(function, str) else None
-    imports = []
+    place = _place(source)
     if place in sys.modules:
-        function = user_code.load(str(function))
-    elif place and not place.endswith(".py"):
-        imports = [place]
+        if isinstance(source, NamedLoop):
+            source = replace(source, train=loading.load(str(source.train)))
+        else:
+            source = loading.load(str(source))
+    is_unread = place and place not in sys.modules and not place.endswith(".py")
     try:
-        whole = replace(source, train=function) if isinstance(source, NamedLoop) else function
-        return user_code.Parcel(whole, imports, checked)
+        return Parcel(source, imports=[place] if is_unread else [])
     except InputError as error:
         raise InputError(f"{error}; {USE_A_FILE}") from error
+
+
+def scope_of(source: Source | NamedLoop) -> contextlib.AbstractContextManager[None]:
+    """A file sees none of the caller's modules: it imports its own."""
+    return loading.Scope() if _place(source).endswith(".py") else contextlib.nullcontext()
+
+
+def _place(source: Source | NamedLoop) -> str:
+    """The file or the module, if the code is given by name."""
+    function = source.train if isinstance(source, NamedLoop) else source
+    return function.rpartition(":")[0] if isinstance(function, str) else ""
 
 
 def load(source: Source | NamedLoop) -> Callable[..., Any]:
@@ -104,7 +116,7 @@ def load(source: Source | NamedLoop) -> Callable[..., Any]:
         from exact_ucrl.agents.loop import from_loop
 
         return from_loop(load(source.train), source.q, values=source.values)
-    function = user_code.load(source) if isinstance(source, str) else source
+    function = loading.load(source) if isinstance(source, str) else source
     if not callable(function):
         raise InputError(f"it is {function!r:.40}, not a function")
     return function

@@ -24,14 +24,7 @@ from exact_ucrl.auditing.process.answers import (
     read_reply,
 )
 from exact_ucrl.auditing.process.serve import FunctionServer
-from exact_ucrl.auditing.process.subject import (
-    USE_A_FILE,
-    Command,
-    Subject,
-    load,
-    packed,
-    subject_name,
-)
+from exact_ucrl.auditing.process.subject import Command, Subject, packed, subject_name
 from exact_ucrl.core.errors import InputError
 
 LONGEST_TIMEOUT = 86_400
@@ -99,8 +92,7 @@ class Worker:
         self.restarts = 0  # forced by the code: by a hang, a death or an endless line
         self._greeting = b""
         if not isinstance(subject, Command):
-            self._parcel = packed(subject, checked=server is FunctionServer)
-            self._greeting = pickle.dumps((server, self._parcel))
+            self._greeting = pickle.dumps((server, packed(subject)))
         self._start_up = (START_UP - 1) * self.timeout
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -120,17 +112,6 @@ class Worker:
             return read_reply(pipe.read(longest_reply(call)), time.perf_counter() - started)
 
         return self.converse(exchange, timeout)
-
-    def check_copy(self, call: Call) -> None:
-        """The child opens a shared library afresh, so it must answer as the caller's own does."""
-        if self._greeting and self._parcel.needs_check:
-            server = FunctionServer(load(self._parcel.open()), lambda: None)
-            here = read_reply(read_json(server.answer(json.dumps(as_json(call)).encode()).encode()))
-            if repr(self.ask(call).answer) != repr(here.answer):
-                raise InputError(
-                    f"{subject_name(self.subject)} answers differently in another process, where "
-                    f"its shared library is opened afresh: {USE_A_FILE}"
-                )
 
     def ask_each(self, calls: Sequence[Call]) -> Reply:
         """Many calls that each give one number. The answer is the list of their replies."""

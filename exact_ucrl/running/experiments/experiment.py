@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
@@ -23,13 +23,16 @@ from exact_ucrl.running.job import Job, Options
 from exact_ucrl.running.learn import measure
 from exact_ucrl.running.results import outcome_of
 from exact_ucrl.running.series import Outcome, Series, frame
-from exact_ucrl.user_code import Parcel
+from exact_ucrl.user_code.loading import Scope
+from exact_ucrl.user_code.sending import NotSent, Parcel
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
 _Place = tuple[int, int]  # the number of a series, and a seed
+_Opener = Callable[[], contextlib.AbstractContextManager[Job]]  # gives a job among its modules
+_ONE_WORKER = "with one worker nothing is copied"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -185,7 +188,7 @@ def compare(
     checked = Options(episodes=episodes, steps=steps, seed=seed, **options)
     design = new_design(models, agents, seeds, scale, record, checked)
     folder = None if out is None else Path(out)
-    return run_design(design, folder, resume, workers, dask, progress)
+    return run_design(design, folder, resume, workers, dask, scopes={}, progress=progress)
 
 
 def run_design(
@@ -194,16 +197,22 @@ def run_design(
     resume: bool,
     workers: int | None,
     dask: str | None,
+    scopes: Mapping[str, Scope],
     progress: Progress | bool,
 ) -> Experiment:
-    """Make the runs that may not be taken from the folder. A run depends on its seed alone."""
+    """Make the runs that may not be taken from the folder. A run depends on its seed alone.
+
+    `scopes` has, by label, those of the agents that were loaded in one.
+    """
     entries, length = design.settings["series"], design.jobs[0].length
     places = [(at, seed) for at in range(len(entries)) for seed in design.seeds]
     count = min(parallel.worker_count(workers, dask), len(places))
     threads = all(job.algorithm is not None and job.algorithm.compiled for job in design.jobs)
     with parallel.open_pool(count, dask, threads) as pool:
-        is_elsewhere = pool is not None and pool.is_elsewhere
-        jobs = [_packed(job) if is_elsewhere else job for job in design.jobs]
+        jobs = [
+            _for_pool(job, pool, entry["built_in"], scopes.get(entry["unscaled"]))
+            for job, entry in zip(design.jobs, entries, strict=True)
+        ]
         done = {} if folder is None else _reusable(design, folder, resume)
         reused, waiting = len(done), [place for place in places if place not in done]
         tasks = [partial(_run, jobs[at], entries[at], seed, design.record) for at, seed in waiting]
@@ -218,26 +227,35 @@ def run_design(
     return Experiment(_series(design.settings, done), design.settings, folder, reused)
 
 
-def _packed(job: Job) -> Parcel:
+def _for_pool(job: Job, pool: parallel.Pool | None, built_in: bool, scope: Scope | None) -> _Opener:
+    if pool is None:
+        return partial(_inside, scope, job)
+    if built_in or not pool.is_elsewhere:  # threads play compiled code, which imports nothing
+        return partial(_inside, None, job)
     try:
-        return Parcel(job)
+        with _inside(scope, job):
+            return Parcel(job).opened
     except InputError as error:
-        raise InputError(f"{job.name}: {error}; with one worker it runs here") from error
+        raise InputError(f"{job.name}: {error}; {_ONE_WORKER}") from error
+
+
+@contextlib.contextmanager
+def _inside(scope: Scope | None, job: Job) -> Iterator[Job]:
+    with scope or contextlib.nullcontext():
+        yield job
 
 
 def _run(
-    job: Job | Parcel,
-    entry: dict[str, Any],
-    seed: int,
-    record: ArrayLike | None,
-    progress: Progress,
+    opened: _Opener, entry: dict[str, Any], seed: int, record: ArrayLike | None, progress: Progress
 ) -> Outcome:
+    where = f"{entry['agent']} on {entry['model']}, seed {seed}"
     try:
-        opened: Job = job.open() if isinstance(job, Parcel) else job
-        return outcome_of(measure(opened.with_seed(seed), record, progress))
+        with opened() as job:
+            return outcome_of(measure(job.with_seed(seed), record, progress))
+    except NotSent as error:
+        raise InputError(f"{where}: {error}; {_ONE_WORKER}") from error.__cause__
     except (InputError, SolverError) as error:
         kind = SolverError if isinstance(error, SolverError) else InputError
-        where = f"{entry['agent']} on {entry['model']}, seed {seed}"
         raise kind(f"{where}: {error}") from error.__cause__
 
 
