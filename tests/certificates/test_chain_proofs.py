@@ -202,6 +202,7 @@ BROKEN = [
 ]
 
 
+@pytest.mark.usefixtures("fork")  # which compiles the search, so that only the tree is broken
 @pytest.mark.parametrize(("name", "broken"), BROKEN, ids=[name for name, _ in BROKEN])
 def test_a_search_with_a_broken_cut_yields_a_proof_that_is_rejected(
     cli, monkeypatch, tmp_path, name, broken

@@ -39,6 +39,11 @@ class Node(NamedTuple):
     high: Array  # [S·A, S]
     allowed: Array  # [H, S·A]
 
+    def copy(self) -> "Node":
+        return self._replace(
+            low=self.low.copy(), high=self.high.copy(), allowed=self.allowed.copy()
+        )
+
 
 class Bounds(NamedTuple):
     """What is known of a node."""
@@ -229,46 +234,49 @@ def extended_bound(node: Node, rewards: Array, start: int, bounds: Bounds) -> fl
 
 
 @subroutine
-def narrow(
-    node: Node, rewards: Array, start: int, cutoff: float, bounds: Bounds
-) -> tuple[float, bool]:
-    """One round of cuts, after `extended_bound`. Returns a bound, and whether it gained much."""
-    bound_reach(node, start, bounds)
-    limit = bounds.values[0, start] - sure_loss(node, rewards, bounds)
-    if limit <= cutoff:
-        return limit, False
-    slack = limit - cutoff + value_margin(len(node.allowed))
-    gained = drop_actions(node, bounds, slack)
-    for row in range(len(node.radius)):
-        before = _width(node, row) if bounds.fresh[row] else 0.0
-        if before > 1e-9:
-            shrink(row_of(node, row), bounds.rows[row], bounds.tops[row] - slack, bounds.scratch)
-            gained |= _width(node, row) < _WORTH_ANOTHER_ROUND * before
-    return limit, gained
-
-
-@subroutine
 def value_margin(horizon: int) -> float:
     """What a cut leaves for the rounding of a value, for rewards in [0, 1]."""
     return MARGIN * horizon * (1 + horizon / 100)
 
 
 @subroutine
-def cut(node: Node, rewards: Array, start: int, cutoff: float, bounds: Bounds) -> float:
-    """Shrink the node, keeping every model and policy whose value is above the cutoff.
+def cut(
+    node: Node,
+    rewards: Array,
+    start: int,
+    cutoff: float,
+    bounds: Bounds,
+    rounds: int,
+    history: list[Node] | None,
+) -> float:
+    """Shrink the node in up to `rounds` rounds, keeping every model and policy above the cutoff.
 
-    Returns a bound on those values: at most the cutoff if there are none. Otherwise `bounds` holds
-    the extended values of what is left.
+    Returns a bound on their values: at most the cutoff if there are none. Otherwise `bounds` holds
+    the extended values of what is left. In plain Python, `history` can collect the node before and
+    after each round.
     """
     begin(bounds)
     bound = np.inf
     gained = cutoff > -np.inf  # before a model is known there is nothing to cut by
-    for rounds in range(ROUNDS + 1):
+    for done in range(rounds + 1):
         bound = min(bound, extended_bound(node, rewards, start, bounds))
-        if bound <= cutoff or not gained or rounds == ROUNDS:
+        if bound <= cutoff or not gained or done == rounds:
             break
-        limit, gained = narrow(node, rewards, start, cutoff, bounds)
+        bound_reach(node, start, bounds)
+        limit = bounds.values[0, start] - sure_loss(node, rewards, bounds)
         bound = min(bound, limit)
         if bound <= cutoff:
             break
+        if history is not None:
+            history.append(node.copy())
+        slack = limit - cutoff + value_margin(len(node.allowed))
+        gained = drop_actions(node, bounds, slack)
+        for row in range(len(node.radius)):
+            before = _width(node, row) if bounds.fresh[row] else 0.0
+            if before > 1e-9:
+                floor = bounds.tops[row] - slack
+                shrink(row_of(node, row), bounds.rows[row], floor, bounds.scratch)
+                gained |= _width(node, row) < _WORTH_ANOTHER_ROUND * before
+        if history is not None:
+            history.append(node.copy())
     return bound

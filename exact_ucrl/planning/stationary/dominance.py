@@ -15,9 +15,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.jit import subroutine
-from exact_ucrl.planning.stationary.cuts import Bounds, Node, best_row, row_of
-from exact_ucrl.planning.stationary.row import MARGIN, Array, Row, clip, copy, dot, maximise, sort
+from exact_ucrl.compiled.jit import jit, subroutine
+from exact_ucrl.planning.stationary.cuts import (
+    Bounds,
+    Node,
+    begin,
+    best_row,
+    extended_bound,
+    row_of,
+)
+from exact_ucrl.planning.stationary.row import (
+    MARGIN,
+    Array,
+    Row,
+    clip,
+    copy,
+    dot,
+    maximise,
+    sort,
+)
 
 _ATTEMPTS = 12
 
@@ -150,9 +166,12 @@ def prove(node: Node, rewards: Array, core: Core, bounds: Bounds) -> int:
     return removed
 
 
-@subroutine
+@jit
 def keep_core(node: Node, rewards: Array, bounds: Bounds, core: Core) -> bool:
-    """Shrink the node, whose extended values `bounds` holds. False if no ranking was proved."""
+    """Shrink the node. False if it is empty, or no ranking was proved."""
+    begin(bounds)
+    if extended_bound(node, rewards, 0, bounds) == -np.inf:
+        return False
     values, inner, states = bounds.values, core.node, rewards.shape[1]
     for i in range(states):
         for k in range(states):
@@ -169,9 +188,7 @@ def keep_core(node: Node, rewards: Array, bounds: Bounds, core: Core) -> bool:
         removed, attempts = prove(node, rewards, core, bounds), attempts + 1
     if removed != 0:
         return False
-    for row in range(len(node.radius)):
-        copy(inner.low[row], node.low[row])
-        copy(inner.high[row], node.high[row])
-    for h in range(len(node.allowed)):
-        copy(inner.allowed[h], node.allowed[h])
+    copy(inner.low, node.low)
+    copy(inner.high, node.high)
+    copy(inner.allowed, node.allowed)
     return True

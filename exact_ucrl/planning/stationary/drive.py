@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
-from exact_ucrl.compiled.deferred import Runner
+from exact_ucrl.compiled.jit import jit
 from exact_ucrl.core import validation
 from exact_ucrl.planning.recursion import Plan
 from exact_ucrl.planning.stationary.ascent import (
@@ -21,9 +21,9 @@ from exact_ucrl.planning.stationary.ascent import (
     ascend,
     new_ascent,
 )
-from exact_ucrl.planning.stationary.cuts import cut
 from exact_ucrl.planning.stationary.dominance import keep_core, new_core
-from exact_ucrl.planning.stationary.search import Workspace, new_workspace, search
+from exact_ucrl.planning.stationary.runner import Runner
+from exact_ucrl.planning.stationary.search import Workspace, new_workspace, node_at, search
 from exact_ucrl.sets.l1.ball import L1Set
 
 SEARCH_LIMIT = 4_000_000  # of S²·A·max(H, 16); above it there is only the ascent
@@ -43,6 +43,12 @@ class Found:
     model: Any  # (S·A, S), an array or CSR
     policy: IntArray
     nodes: int = 0
+
+
+@jit
+def _ascend(ascent: Ascent, trials: int, tolerance: float, guided: bool) -> float:
+    """`jit(ascend)` would compile a second copy of what the search calls too."""
+    return ascend(ascent, trials, tolerance, guided)
 
 
 def is_searched(states: int, actions: int, horizon: int) -> bool:
@@ -80,7 +86,7 @@ def search_starts(
     ascent.values[:], ascent.policy[:] = extended.values, extended.policy
 
     run = Runner(once and len(ascent.model) * horizon <= _LARGEST_PLAIN)
-    value = run(ascend, ascent, 0, gap * PRECISION, True)  # this step is always taken
+    value = run(_ascend, ascent, 0, gap * PRECISION, True)  # this step is always taken
     _polish(ascent, value, weights @ extended.values[0], gap, run, seconds)
     model, policy = ascent.model.copy(), ascent.policy.copy()
     if pattern is None:
@@ -128,7 +134,7 @@ def _polish(
     for _ in range(POLISHING_STEPS // steps):
         if upper - value <= gap * PRECISION or run.now() >= deadline:
             break
-        before, value = value, run(ascend, ascent, steps, gap * PRECISION, False)
+        before, value = value, run(_ascend, ascent, steps, gap * PRECISION, False)
         if value - before <= gap * PRECISION:
             break
 
@@ -157,14 +163,12 @@ def _share_time(
         waiting = unfinished
 
 
-def _keep_cores(work: Workspace, start: int, run: Runner, deadline: float) -> None:
+def _keep_cores(work: Workspace, run: Runner, deadline: float) -> None:
     """Shrink every open node to its core."""
-    node, pool, rewards, core = work.node, work.pool, work.ascent.rewards, new_core(work.node)
+    ascent, pool = work.ascent, work.pool
+    core = new_core(node_at(ascent, pool, 0))
     for slot in pool.heap[: work.progress[0]["open"]]:
-        pool.box[:], pool.mask[:] = pool.boxes[slot], pool.masks[slot]
-        if run(cut, node, rewards, start, -np.inf, work.bounds) > -np.inf:
-            run(keep_core, node, rewards, work.bounds, core)
-            pool.boxes[slot], pool.masks[slot] = pool.box, pool.mask
+        run(keep_core, node_at(ascent, pool, slot), ascent.rewards, work.bounds, core)
         if run.now() >= deadline:
             break
 
@@ -192,11 +196,10 @@ def _search(
         if finished or run.now() >= deadline:
             break
         if progress["nodes"] == ranking:
-            _keep_cores(work, start, run, deadline)
+            _keep_cores(work, run, deadline)
             ranking *= 4
     if progress["lower"] > found.lower:
-        ascent.model[:] = work.best
-        found.lower = run(ascend, ascent, 0, gap, False)
+        found.lower = progress["lower"]
         found.model = work.best.reshape(found.model.shape).copy()
         found.policy = ascent.policy.copy()
     found.upper = min(found.upper, upper)

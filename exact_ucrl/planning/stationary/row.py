@@ -28,9 +28,9 @@ class Row(NamedTuple):
 
 @subroutine
 def copy(source: Array, target: Array) -> None:
-    """target[:] = source, which numba takes seconds to compile."""
-    for i in range(len(source)):
-        target[i] = source[i]
+    """target.flat[:] = source.flat, which numba takes seconds to compile."""
+    for i in range(source.size):
+        target.flat[i] = source.flat[i]
 
 
 @subroutine

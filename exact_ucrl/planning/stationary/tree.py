@@ -52,19 +52,16 @@ def _cut(
     node: cuts.Node, rewards: FloatArray, start: int, cutoff: float, bounds: cuts.Bounds, most: int
 ) -> tuple[float, list[Round]]:
     """`cuts.cut` in at most `most` rounds, and what each of them removed."""
-    cuts.begin(bounds)
-    bound, gained, rounds = np.inf, True, list[Round]()
-    while True:
-        bound = min(bound, cuts.extended_bound(node, rewards, start, bounds))
-        if bound <= cutoff or not gained or len(rounds) == min(most, cuts.ROUNDS):
-            return bound, rounds
-        low, high, allowed = node.low.copy(), node.high.copy(), node.allowed.copy()
-        limit, gained = cuts.narrow(node, rewards, start, cutoff, bounds)
-        bound = min(bound, limit)
-        if bound <= cutoff:
-            return bound, rounds
-        dropped = [(h, row) for h, row in np.argwhere(allowed != node.allowed).tolist()]
-        rounds.append(Round(dropped, _moved(low, node.low), _moved(high, node.high)))
+    history: list[cuts.Node] = []
+    bound = cuts.cut(node, rewards, start, cutoff, bounds, min(most, cuts.ROUNDS), history)
+    return bound, [
+        Round(
+            [(h, row) for h, row in np.argwhere(before.allowed != after.allowed).tolist()],
+            _moved(before.low, after.low),
+            _moved(before.high, after.high),
+        )
+        for before, after in zip(history[::2], history[1::2], strict=True)
+    ]
 
 
 @np.errstate(all="ignore")
@@ -107,7 +104,7 @@ def grow_tree(
         spent += 2
         record.split, record.halves = (row, state, float(point)), (Branch(), Branch())
         for half, side in zip(record.halves, ("high", "low"), strict=True):
-            part = cuts.Node(estimate, radius, *(array.copy() for array in node[2:]))
+            part = node.copy()
             getattr(part, side)[row, state] = point
             heapq.heappush(waiting, (-bound, next(ages), half, part))
     upper = max([upper, *(-entry[0] for entry in waiting)])

@@ -10,18 +10,15 @@ below their value, and requires that they survive. The tests run the first few t
 import itertools
 import sys
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.deferred import Runner
 from exact_ucrl.planning.stationary import cuts, dominance
 from exact_ucrl.planning.stationary.row import Array
+from exact_ucrl.planning.stationary.search import new_workspace, node_at, search
 
 _TOLERANCE = 1e-11
-# The machine code that the search itself calls.
-CUT, KEEP_CORE = (partial(Runner(False), routine) for routine in (cuts.cut, dominance.keep_core))
 
 
 class Case(NamedTuple):
@@ -100,11 +97,25 @@ def draw(seed: int, most_states: int = 6) -> tuple[Case, float]:
     return Case(node, rewards, start, model, policy), values[0, start]
 
 
-def fault(seed: int, cut: Callable[..., float] = CUT, most_states: int = 6) -> str | None:
+def cut_by_search(node: cuts.Node, rewards: Array, start: int, cutoff: float) -> float:
+    """`cuts.cut` as the search's own machine code runs it. A pool of one slot forbids a split."""
+    work = new_workspace(*rewards.shape[1:], len(rewards), 1)
+    work = work._replace(pool=work.pool._replace(heap=work.pool.heap[:1]))
+    inside = node_at(work.ascent, work.pool, 0)
+    for target, source in zip(inside, node, strict=True):
+        target[:] = source
+    work.ascent.rewards[:], work.pool.bound[0] = rewards, np.inf
+    work.progress[0] = cutoff, -np.inf, 1, 1
+    bound = search(work, start, 0.0, 2)
+    for target, source in zip(node, inside, strict=True):
+        target[:] = source
+    return bound
+
+
+def fault(seed: int, cut: Callable[..., float] = cut_by_search, most_states: int = 6) -> str | None:
     """What the cuts wrongly discard on this seed's case, if anything."""
     (node, rewards, start, model, policy), value = draw(seed, most_states)
-    bounds = cuts.new_bounds(*rewards.shape[1:], len(policy))
-    bound = cut(node, rewards, start, value - _TOLERANCE, bounds)
+    bound = cut(node, rewards, start, value - _TOLERANCE)
     if not bound >= value - _TOLERANCE / 2:
         return f"seed {seed}: the bound {bound} is below the value {value}"
     if not ((node.low <= model + _TOLERANCE) & (model - _TOLERANCE <= node.high)).all():
@@ -133,7 +144,7 @@ def settle(case: Case, above: Array) -> Array:
 
 
 def core_fault(
-    seed: int, keep_core: Callable[..., bool] = KEEP_CORE, most_states: int = 6
+    seed: int, keep_core: Callable[..., bool] = dominance.keep_core, most_states: int = 6
 ) -> str | None:
     """What is wrong with the core of this seed's node, if anything.
 
@@ -142,8 +153,7 @@ def core_fault(
     case, value = draw(seed, most_states)
     node, rewards, start, _, policy = case
     bounds = cuts.new_bounds(*rewards.shape[1:], len(policy))
-    CUT(node, rewards, start, -np.inf, bounds)
-    kept = cuts.Node(*(array.copy() for array in node))
+    kept = node.copy()
     core = dominance.new_core(kept)
     if not keep_core(kept, rewards, bounds, core):
         return None

@@ -1,3 +1,4 @@
+import inspect
 import itertools
 
 import numpy as np
@@ -219,7 +220,7 @@ def test_a_workspace_can_be_reused_and_agrees_with_the_function():
     work, answers = new_workspace(4, 2, 6, 500), []
     for seed in [*range(12), 0]:
         C, rewards, horizon = random_problem(4, 2, 6, seed)
-        lower, upper, _ = solve(
+        lower, upper, _ = inspect.unwrap(solve)(
             work, C.estimate.reshape(8, 4), C.radius.ravel(), rewards, 1, 1e-6, 500
         )
         mdp = eu.MDP(work.ascent.model.reshape(4, 2, 4), rewards, horizon)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from exact_ucrl.planning.stationary import cuts, dominance
-from tests.planning.stationary.soundness import CUT, KEEP_CORE, core_fault, draw, fault
+from tests.planning.stationary.soundness import core_fault, cut_by_search, draw, fault
 
 FOLDER = Path(cuts.__file__).parent
 
@@ -26,11 +26,11 @@ def test_the_cases_hold_every_awkward_feature_and_are_really_cut():
     for seed in range(200):
         (node, rewards, start, _, policy), value = draw(seed)
         bounds = cuts.new_bounds(*rewards.shape[1:], len(policy))
-        CUT(node, rewards, start, -np.inf, bounds)
-        kept = cuts.Node(*(array.copy() for array in node))
-        KEEP_CORE(kept, rewards, bounds, dominance.new_core(kept))
+        cut_by_search(node, rewards, start, -np.inf)
+        kept = node.copy()
+        dominance.keep_core(kept, rewards, bounds, dominance.new_core(kept))
         width, actions = (node.high - node.low).sum(), node.allowed.sum()
-        CUT(node, rewards, start, value - 1e-11, bounds)
+        cut_by_search(node, rewards, start, value - 1e-11)
         paid = rewards[0][np.isfinite(rewards[0])]
         seen.append(
             {
@@ -53,15 +53,20 @@ def source():
     text = "".join(
         (FOLDER / f"{name}.py").read_text("utf-8") for name in ("row", "cuts", "dominance")
     )
-    return re.sub(r"(?m)^(@subroutine|from exact_ucrl\S* import (\([^)]*\)|.*))$", "", text)
+    return re.sub(r"(?m)^(@subroutine|@jit|from exact_ucrl\S* import (\([^)]*\)|.*))$", "", text)
 
 
 def first_fault(name, right, wrong, seeds):
     assert source().count(right) == 1
     mutant = {}
     exec(source().replace(right, wrong), mutant)
-    check = fault if name == "cut" else core_fault
-    return next(filter(None, (check(seed, mutant[name], 4) for seed in range(seeds))), None)
+
+    def cut(node, rewards, start, cutoff):
+        bounds = cuts.new_bounds(*rewards.shape[1:], len(rewards))
+        return mutant["cut"](node, rewards, start, cutoff, bounds, cuts.ROUNDS, None)
+
+    check, routine = (fault, cut) if name == "cut" else (core_fault, mutant[name])
+    return next(filter(None, (check(seed, routine, 4) for seed in range(seeds))), None)
 
 
 @pytest.mark.parametrize("name", ["cut", "keep_core"])
