@@ -96,13 +96,15 @@ def test_two_point_rewards_never_narrow_the_bound_from_all_samples(monkeypatch):
         assert dual.fun - 1e-9 <= ends[0] <= ends[1] < dual.fun + 0.05
 
 
-@pytest.mark.parametrize(("limit", "excess"), [("_EVERY_DIGIT_UP_TO", 0.002), ("EXACT_UP_TO", 0.2)])
-def test_the_shortcuts_of_a_large_log_only_widen_its_interval(monkeypatch, limit, excess):
-    drawn = np.random.default_rng(0).integers([6, 2, 6, 2], size=(9000, 4))
+@pytest.mark.parametrize(
+    ("limit", "rows", "excess"), [("_EVERY_DIGIT_UP_TO", 9000, 0.002), ("EXACT_UP_TO", 90_000, 0.1)]
+)
+def test_the_shortcuts_of_a_large_log_only_widen_its_interval(monkeypatch, limit, rows, excess):
+    drawn = np.random.default_rng(0).integers([6, 2, 6, 2], size=(rows, 4))
     frame = pd.DataFrame(drawn, columns=["s", "a", "next_s", "r"])
     frame["r"] *= frame.s % 2
-    frame["terminated"], frame["truncated"] = np.arange(9000) % 200 == 0, False
-    frame["next_s"] = frame.next_s.mask(np.arange(9000) % 300 == 1)
+    frame["terminated"], frame["truncated"] = frame.index % 200 == 0, False
+    frame["next_s"] = frame.next_s.mask(frame.index % 300 == 1)
     log = eu.load_counts(frame, states=6, actions=2, resets="plain")
     assert log.unsettled.any()
     low, high = eu.plan_from_log(log, 5, reward_range=(0, 1), start=0).optimal
