@@ -9,7 +9,6 @@ the whole row is, which takes one pass and no logarithm.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaln
@@ -24,28 +23,27 @@ EXACT_UP_TO = 2**24  # outcomes times steps; beyond this, a row is bounded by it
 _EVERY_DIGIT_UP_TO = 2**18  # beyond this, the search for x stops early; any x gives a bound
 
 
-class Rewards(NamedTuple):
-    """How rewards enter a backup: times `sign`, after which they reach `most` and span `width`.
+def shortfalls(outcomes: Outcomes, sign: int, ends: tuple[float, float], pooled: bool) -> Outcomes:
+    """The outcomes, with each reward times `sign` replaced by its gap to the most that it could be.
 
-    A width of 0 leaves them out. If they are `pooled`, only their mean is known.
+    Of `pooled` rewards only the mean is known, so they get the greatest deviation within `ends`.
     """
-
-    sign: float
-    most: float
-    width: float
-    pooled: bool
-
-
-@inline
-def _reward_gap(outcomes: Outcomes, at: int, rewards: Rewards) -> float:
-    return min(max(rewards.most - rewards.sign * outcomes.means[at], 0.0), rewards.width)
+    low, high = ends
+    gaps = high - outcomes.means if sign > 0 else outcomes.means - low
+    np.clip(gaps, 0, high - low, out=gaps)
+    deviations = np.sqrt(gaps) * np.sqrt(high - low - gaps) if pooled else outcomes.deviations
+    return outcomes._replace(means=gaps, deviations=deviations)
 
 
-@inline
-def _reward_variance(outcomes: Outcomes, at: int, rewards: Rewards, per_unit: float) -> float:
-    gap = _reward_gap(outcomes, at, rewards) * per_unit
-    most = gap * (rewards.width * per_unit - gap)
-    return most if rewards.pooled else min(most, (outcomes.deviations[at] * per_unit) ** 2)
+def without_rewards(starts: IntArray, targets: IntArray, counts: IntArray) -> Outcomes:
+    nothing = np.zeros(len(targets))
+    return Outcomes(starts, targets, counts, nothing, nothing)
+
+
+def one_row(counts: IntArray) -> Outcomes:
+    """The outcomes of a single distribution."""
+    targets = np.flatnonzero(counts)
+    return without_rewards(np.array([0, len(targets)]), targets, counts[targets])
 
 
 @inline
@@ -57,7 +55,6 @@ def _entries(outcomes: Outcomes, pair: int) -> range:
 @jit
 def _by_outcomes(
     outcomes: Outcomes,
-    rewards: Rewards,
     values: FloatArray,
     radius: FloatArray,
     unit: float,
@@ -70,81 +67,76 @@ def _by_outcomes(
     for pair in range(len(tops)):
         if radius[pair] == math.inf:
             continue
-        weights, shortfalls, atoms = room[0], room[1], 0
+        weights, gaps, atoms = room[0], room[1], 0
         for at in _entries(outcomes, pair):
             count = float(outcomes.counts[at])
             by_value = max(tops[pair] - values[np.uintp(outcomes.targets[at])], 0.0) * per_unit
-            by_reward = _reward_gap(outcomes, at, rewards) * per_unit
-            variance = _reward_variance(outcomes, at, rewards, per_unit)
-            if variance > 0:  # the rewards become two: the most, and one that is `far` from it
+            by_reward = outcomes.means[at] * per_unit
+            variance = (outcomes.deviations[at] * per_unit) ** 2
+            if variance > 0 and by_reward > 0:  # two rewards: the most, and one `far` from it
                 far = by_reward + variance / by_reward
-                weights[atoms], shortfalls[atoms] = count * (1 - by_reward / far), by_value
+                weights[atoms], gaps[atoms] = count * (1 - by_reward / far), by_value
                 atoms, count, by_reward = atoms + 1, count * by_reward / far, far
-            weights[atoms], shortfalls[atoms] = count, by_value + by_reward
+            weights[atoms], gaps[atoms] = count, by_value + by_reward
             atoms += 1
         if atoms:
-            least = least_mean(weights[:atoms], shortfalls[:atoms], radius[pair], tolerance)[0]
+            least = least_mean(weights[:atoms], gaps[:atoms], radius[pair], tolerance)[0]
             tops[pair] -= unit * least
 
 
 @jit
 def _by_moments(
     outcomes: Outcomes,
-    rewards: Rewards,
     values: FloatArray,
     radius: FloatArray,
     unit: float,
+    room: FloatArray,
     tops: FloatArray,
 ) -> None:
-    per_unit = 1 / unit
+    """`room` has two rows as long as `tops`. They keep the square roots in a loop of their own."""
+    per_unit, means, far = 1 / unit, room[0], room[1]
     for pair in range(len(tops)):
         total = sums = squares = 0.0
         for at in _entries(outcomes, pair):
             by_value = max(tops[pair] - values[np.uintp(outcomes.targets[at])], 0.0)
-            shortfall = (by_value + _reward_gap(outcomes, at, rewards)) * per_unit
-            variance = _reward_variance(outcomes, at, rewards, per_unit)
+            gap = (by_value + outcomes.means[at]) * per_unit
             total += outcomes.counts[at]
-            sums += outcomes.counts[at] * shortfall
-            squares += outcomes.counts[at] * (shortfall * shortfall + variance)
-        if squares > 0 and radius[pair] < math.inf:
-            far = squares / sums
-            share = min(sums / total / far, 1.0)
-            tops[pair] -= unit * far * chernoff_bounds(share, radius[pair])[0]
+            sums += outcomes.counts[at] * gap
+            squares += outcomes.counts[at] * (gap**2 + (outcomes.deviations[at] * per_unit) ** 2)
+        means[pair], far[pair] = (sums / total, squares / sums) if sums > 0 else (0.0, 0.0)
+    for pair in range(len(tops)):
+        if far[pair] > 0 and radius[pair] < math.inf:
+            share = min(means[pair] / far[pair], 1.0)
+            tops[pair] -= unit * far[pair] * chernoff_bounds(share, radius[pair])[0]
 
 
 def lower_tops(
     outcomes: Outcomes,
-    rewards: Rewards,
     values: FloatArray,
     radius: FloatArray,
     tops: FloatArray,
+    reward_width: float = 0.0,
     steps: int = 1,
 ) -> None:
-    """Take from each pair's top value the least mean shortfall in its ball.
+    """Take from each pair's top value the least mean gap in its ball.
 
-    `values` has an entry for each target. The more `steps` there are to do, the coarser each is.
+    The `outcomes` come from `shortfalls`, and `values` has an entry for each of their targets. The
+    more `steps` there are to do, the coarser each is.
     """
-    unit = float(tops.max() - values.min() + rewards.width) or 1.0  # no shortfall is above it
+    unit = float(tops.max() - values.min() + reward_width) or 1.0  # no gap is above it
     work = len(outcomes.targets) * steps
     if work > EXACT_UP_TO:
-        _by_moments(outcomes, rewards, values, radius, unit, tops)
+        _by_moments(outcomes, values, radius, unit, np.empty((2, len(tops))), tops)
         return
     room = np.empty((2, 2 * np.diff(outcomes.starts).max()))
     tolerance = ROUNDING if work <= _EVERY_DIGIT_UP_TO else 1e-3
-    _by_outcomes(outcomes, rewards, values, radius, unit, tolerance, room, tops)
-
-
-def one_row(counts: IntArray) -> Outcomes:
-    """The outcomes of a single distribution, without rewards."""
-    targets = np.flatnonzero(counts)
-    nothing = np.zeros(len(targets))
-    return Outcomes(np.array([0, len(targets)]), targets, counts[targets], nothing, nothing)
+    _by_outcomes(outcomes, values, radius, unit, tolerance, room, tops)
 
 
 def greatest_mean(counts: IntArray, values: FloatArray, top: float, radius: float) -> float:
     """The greatest mean in a KL ball around counted values, where no value is above `top`."""
     tops = np.full(1, float(top))
-    lower_tops(one_row(counts), Rewards(1.0, 0.0, 0.0, False), values, np.full(1, radius), tops)
+    lower_tops(one_row(counts), values, np.full(1, radius), tops)
     return float(tops[0])
 
 

@@ -84,10 +84,10 @@ def _side(task: Task, balls: _Balls, policy: FloatArray | None, sign: int) -> Si
     rewards = np.where(
         log.available, balls.rewards.upper if sign > 0 else balls.rewards.lower, -np.inf
     )
-    least, most = sorted(sign * end for end in task.reward_range)
-    sampled = backup.Rewards(
-        float(sign), most, most - least if balls.sampled else 0.0, log.weighted
-    )
+    outcomes, width = backup.without_rewards(*log.outcomes[:3]), 0.0
+    if balls.sampled:
+        outcomes = backup.shortfalls(log.outcomes, sign, task.reward_range, log.weighted)
+        width = task.reward_range[1] - task.reward_range[0]
     values = np.zeros((task.horizon + 1, shape[0]))
     best = np.empty((task.horizon if policy is None and sign > 0 else 1, shape[0]), np.int64)
     q, tops = np.empty(shape), np.empty(rewards.size)
@@ -99,7 +99,7 @@ def _side(task: Task, balls: _Balls, policy: FloatArray | None, sign: int) -> Si
         radius = balls.radius
         if policy is not None:
             radius = np.where(policy[h].ravel() != 0, radius, np.inf)
-        backup.lower_tops(log.outcomes, sampled, by_target, radius, tops, task.horizon)
+        backup.lower_tops(outcomes, by_target, radius, tops, width, task.horizon)
         if log.has_end:
             tops[-shape[1] :] = 0
         choose(tops, 0.0, sign, rewards, np.inf, False, q, best[h % len(best)], values[h])

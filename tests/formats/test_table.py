@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 import exact_ucrl as eu
+from exact_ucrl.formats.tables import delimited
 from exact_ucrl.formats.tables.labels import number
 from exact_ucrl.formats.tables.table import read_table
 
@@ -22,12 +23,13 @@ def labels(table):
     return number((table, "state"), (table, "next_state"))[1]
 
 
-@pytest.mark.parametrize("above", [0, 3000])
+@pytest.mark.parametrize("above", [0, 300])
 @pytest.mark.parametrize("separator", [",", " "])
 @pytest.mark.parametrize(
     "pair", [("2.5", "2.50"), (7, "07"), (16, "0x10"), (-3, "-03"), (10**17 + 1, 10**17)]
 )
-def test_a_label_is_its_text_wherever_it_stands(tmp_path, pair, above, separator):
+def test_a_label_is_its_text_wherever_it_stands(tmp_path, monkeypatch, pair, above, separator):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 256)
     rows = ["s,a,s'", *[f"{pair[0]},0,{pair[0]}"] * (above + 1), f"{pair[1]},0,{pair[0]}"]
     assert set(labels(read(tmp_path, "\n".join(rows).replace(",", separator)))) == set(pair)
 
@@ -39,6 +41,17 @@ def test_a_quoted_cell_may_hold_a_line_break(tmp_path, ending):
     frame = read(tmp_path, text).frame
     assert frame.state.tolist() == list(range(60)) == (frame.next_state - 1).tolist()
     assert frame.action.tolist() == ["go\nnow", *["stay"] * 4] * 12
+
+
+def test_a_late_cell_of_text_changes_no_earlier_cell(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 256)
+    rewards, ids = np.random.default_rng(0).normal(size=99).tolist(), range(2**31 - 50, 2**31 + 49)
+    rows = [f"{s},{s},0,{r!r},{s % 2}" for s, r in zip(ids, rewards, strict=True)]
+    (path := tmp_path / "t.csv").write_text("\n".join(["s,a,sp,r,done", *rows, "x,0,0,1/4,yes"]))
+    table = read_table(path, ROLES, ("reward", "done"))
+    assert labels(table) == [0, *ids, "x"] and table.frame.action.tolist() == [*ids, 0]
+    assert table.numbers("reward").tolist() == [*rewards, 0.25]
+    assert table.flags("done").tolist() == [*(s % 2 == 1 for s in ids), True]
 
 
 def test_a_quoted_cell_may_follow_a_blank(tmp_path):

@@ -208,11 +208,12 @@ def load_counts(
     visits = by_pair(outcomes.counts)
     mean_rewards, given = np.full((2, size, width), np.nan)
     rewards_seen, still_open = None, doubts(steps)
-    # The 0 of what may be a reset need not be within the range of the rewards.
-    paying = steps.certain & ~steps.like_a_reset if "resets" in still_open else steps.certain
     if steps.reward is not None and steps.certain.any():
         np.divide(by_pair(outcomes.counts * outcomes.means), visits, mean_rewards, where=visits > 0)
-        paid = steps.reward[paying if paying.any() else steps.certain]
+        paying = steps.certain
+        if "resets" in still_open and (paying & ~steps.like_a_reset).any():
+            paying = paying & ~steps.like_a_reset  # the 0 of a reset need not be within the range
+        paid = steps.reward if paying.all() else steps.reward[paying]
         rewards_seen = float(paid.min()), float(paid.max())
     if rewards is not None:
         given.flat = _given_rewards(tables["rewards"], pairs_of("rewards"), given.size)

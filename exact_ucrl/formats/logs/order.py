@@ -11,7 +11,7 @@ from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.validation import MAX_COUNT
 from exact_ucrl.formats.logs.declaration import Declaration, flags_all_ends, flags_time_limits
 from exact_ucrl.formats.tables.labels import holds_ids
-from exact_ucrl.formats.tables.table import Table
+from exact_ucrl.formats.tables.table import Codes, Table
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class Order:
         The position of a row whose key another row has too.
     """
 
-    rows: IntArray
-    time: IntArray
+    rows: Codes
+    time: Codes
     linked: BoolArray
     assumed: BoolArray
     closes: BoolArray
@@ -65,7 +65,7 @@ class Order:
 
 def unordered(table: Table, flagged: BoolArray, repeated: int | None = None) -> Order:
     """Rows of which no two are known to follow each other."""
-    rows, nowhere = np.arange(len(table)), np.zeros(len(table), bool)
+    rows, nowhere = np.arange(len(table), dtype=np.int32), np.zeros(len(table), bool)
     return Order(
         rows=rows,
         time=rows,
@@ -103,7 +103,7 @@ def _sorted_by(*keys: IntArray) -> IntArray:
         if ((key[1:] < key[:-1]) & ~rises).any():
             return np.lexsort(keys[::-1])
         rises |= key[1:] > key[:-1]
-    return np.arange(len(keys[0]))
+    return np.arange(len(keys[0]), dtype=np.int32)
 
 
 def _environments(table: Table, envs: int | None) -> IntArray:

@@ -263,7 +263,7 @@ def _without_the_time_limit(steps: Steps) -> Steps:
     at_limit = (runs.first + limits - 1)[(limits > 0) & (runs.lengths >= limits)]
     kept = steps.kept.copy()
     kept[at_limit] = False
-    sampled_from = np.full(steps.pair.max() + 1, never := np.iinfo(np.int64).max)
+    sampled_from = np.full(steps.pair.max() + 1, never := np.iinfo(time.dtype).max, time.dtype)
     np.minimum.at(sampled_from, steps.pair, np.where(kept, time, never))
     first_samples = at_limit[sampled_from[steps.pair[at_limit]] > time[at_limit]]
     kept[first_samples] = steps.kept[first_samples]

@@ -68,7 +68,7 @@ class Lines:
 
     @cached_property
     def pair(self) -> IntArray:
-        return self.state * self.shape[1] + self.action
+        return self.state * np.int64(self.shape[1]) + self.action
 
     def total(self, weights: FloatArray | None = None) -> NDArray[Any]:
         """The sum over each pair's lines, as [s, a]."""

@@ -89,8 +89,7 @@ def _array(cells: pa.Array) -> NDArray[Any]:
 
 def _numbers(texts: pa.Array) -> NDArray[Any]:
     """Numbers, if the cells are all decimals. The table reads fractions, and names mistakes."""
-    numbers = cast(texts, pa.float64())
-    return _array(texts if numbers is None else numbers)
+    return _array(cast(texts, pa.float64()))
 
 
 def read_listing(path: Path) -> Listing:

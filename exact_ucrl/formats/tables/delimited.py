@@ -4,35 +4,31 @@ import contextlib
 import csv
 import io
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.dataset
+import pyarrow.fs
+from numpy.typing import NDArray
 
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.formats.tables.header import (
-    FLAG_ROLES,
-    LABEL_ROLES,
-    Header,
-    find_header,
-    role_of,
-    split,
+from exact_ucrl.formats.tables.header import FLAG_ROLES, LABEL_ROLES, Header, role_of, split
+from exact_ucrl.formats.tables.text import (
+    GROUPED,
+    open_bytes,
+    open_text,
+    parse_number,
+    unpacked_name,
 )
-from exact_ucrl.formats.tables.text import decimal_mark, open_bytes, open_text, reading
 
-_CELLS_THAT_SHOW_THE_MARK = 1000
-
-
-class Text(NamedTuple):
-    """The columns by role, with the header and the decimal mark that the file shows."""
-
-    frame: pd.DataFrame
-    header: Header
-    mark: str
+_ROWS_THAT_SHOW_THE_MARK = 1000
+_BLOCK_BYTES = 1 << 21
 
 
 def records(path: Path, header: Header) -> Iterator[tuple[int, list[str]]]:
@@ -67,66 +63,93 @@ def _tidied(path: Path, header: Header) -> bytes:
     return text.getvalue().encode()
 
 
-def _parse(content: bytes, header: Header) -> pa.Table:
-    """The columns that have a role, as text."""
-    names = [str(i) for i in range(len(header.names))]
-    wanted = {names[i]: pa.string() for i in header.roles.values()}
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(content),
-        pyarrow.csv.ReadOptions(column_names=names),
-        pyarrow.csv.ParseOptions(delimiter=header.separator, newlines_in_values=b'"' in content),
-        pyarrow.csv.ConvertOptions(column_types=wanted, include_columns=list(wanted)),
-    )
-    return table.rename_columns(list(header.roles))
-
-
-def _cells(path: Path, header: Header) -> pa.Table:
+def _has_plain_quotes(path: Path, header: Header) -> bool:
+    """Arrow would take a quotation mark after a blank as text, and let an open one run on."""
     with io.TextIOWrapper(open_bytes(path), "latin-1", newline="") as text:  # a byte a character
         above = sum(map(len, itertools.islice(text, header.line)))
+    marks, last_byte = 0, b""
     with open_bytes(path) as file:
         file.seek(above)
-        content = file.read()
-    # Arrow would take a quotation mark after a blank as text, and let an open one run to the end.
-    if b'"' not in content or (content.count(b'"') % 2 == 0 and b' "' not in content):
-        with contextlib.suppress(pa.ArrowInvalid):  # rows of several lengths
-            return _parse(content, header)
-    return _parse(_tidied(path, header), header)
+        while block := file.read(_BLOCK_BYTES):
+            if b'"' in block:
+                marks += block.count(b'"')
+                if b' "' in last_byte + block:
+                    return False
+            last_byte = block[-1:]
+    return marks % 2 == 0
 
 
-def cast(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
-    """The cells as that type, or None. Arrow is slow to fail, so the first cells go first."""
-    try:
-        pc.cast(cells[:16], kind)
-        return pc.cast(cells, kind)
-    except pa.ArrowInvalid:
-        return None
+def cast(cells: pa.Array, *kinds: pa.DataType) -> pa.Array:
+    """The cells as the first of these types that holds them all, or else as they are."""
+    for kind in kinds:
+        with contextlib.suppress(pa.ArrowInvalid):
+            cells[:16].cast(kind)  # Arrow is slow to fail
+            return cells.cast(kind)
+    return cells
 
 
-def _typed(role: str, cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """Flags, numbers or ids, or None if a cell is no such thing, or is a name such as 012."""
+def _typed(role: str, cells: pa.Array) -> pa.Array:
+    """Flags, numbers or ids. If a cell is no such thing, or a name such as 012, all stay text."""
     if role in FLAG_ROLES:
         return cast(cells, pa.bool_())
     if role not in LABEL_ROLES:
         return cast(cells, pa.float64())
-    zeros = cells.filter(pc.or_(pc.starts_with(cells, "0"), pc.starts_with(cells, "-0")))
-    return None if pc.any(pc.not_equal(zeros, "0")).as_py() else cast(cells, pa.int64())
+    if (ids := cast(cells, pa.int32(), pa.int64())) is cells:
+        return cells
+    zeros = cells.filter(pc.starts_with(cells, "0"))
+    if pc.binary_length(zeros).to_numpy().max(initial=1) > 1:
+        return cells
+    return (
+        cells
+        if ids.to_numpy().min(initial=0) < 0 and pc.starts_with(cells, "-0").true_count
+        else ids
+    )
 
 
-def read_text(
-    path: Path, required: Sequence[str], optional: Sequence[str], chosen: Mapping[str, str]
-) -> Text:
-    """Read the columns that play the given roles. Unless the mark is a point, all stay text."""
-    try:
-        with reading(path):
-            header = find_header(path, required, optional, chosen)
-            cells = _cells(path, header)
-    except csv.Error as error:
-        raise InputError(f"{path} is not a table: {error}") from None
-    numeric = [key for key in header.roles if role_of(key) not in LABEL_ROLES]
-    head = cells.select(numeric).slice(0, _CELLS_THAT_SHOW_THE_MARK).to_pydict()
-    mark = decimal_mark(set().union(*head.values()), header.separator)
-    columns = {}
-    for key in header.roles:
-        typed = _typed(role_of(key), cells[key]) if mark == "." else None
-        columns[key] = (cells[key].dictionary_encode() if typed is None else typed).to_pandas()
-    return Text(pd.DataFrame(columns, copy=False), header, mark)
+def _joined(blocks: Sequence[pa.Array]) -> NDArray[np.generic] | pd.Series:
+    """A column, from its blocks. If one of them is text, the others become text again."""
+    if blocks and all(block.type != pa.string() for block in blocks):
+        return np.concatenate([block.to_numpy(zero_copy_only=False) for block in blocks])
+    texts = pa.chunked_array([block.cast(pa.string()) for block in blocks], pa.string())
+    return texts.dictionary_encode().to_pandas()
+
+
+def _parse(source: str | pa.Buffer, above: int, header: Header, mark: str) -> pd.DataFrame:
+    """The columns that have a role. Arrow's threads parse ahead while each block is typed here."""
+    names = [str(i) for i in range(len(header.names))]
+    text = pyarrow.dataset.CsvFileFormat(
+        pyarrow.csv.ParseOptions(delimiter=header.separator, newlines_in_values=True),
+        read_options=pyarrow.csv.ReadOptions(
+            column_names=names, skip_rows=above, block_size=_BLOCK_BYTES
+        ),
+    )
+    schema = pa.schema({names[i]: pa.string() for i in header.roles.values()})
+    blocks: dict[str, list[pa.Array]] = {key: [] for key in header.roles}
+    for batch in text.make_fragment(source, pyarrow.fs.LocalFileSystem()).to_batches(schema):
+        for key, cells in zip(blocks, batch.columns, strict=True):
+            blocks[key].append(_typed(role_of(key), cells) if mark == "." else cells)
+    return pd.DataFrame({key: _joined(blocks.pop(key)) for key in header.roles}, copy=False)
+
+
+def read_mark(path: Path, header: Header) -> str:
+    """The decimal mark that the first rows show. Beside semicolons it is "" if they show none."""
+    if header.separator == ",":
+        return "."
+    numeric = [i for key, i in header.roles.items() if role_of(key) not in LABEL_ROLES]
+    head = itertools.islice(records(path, header), _ROWS_THAT_SHOW_THE_MARK)
+    cells = {cells[i] for _, cells in head for i in numeric if i < len(cells)}
+    for mark in ",.":
+        marked = (cell for cell in cells if mark in cell and not GROUPED.fullmatch(cell))
+        if any(math.isfinite(parse_number(cell, decimal_comma=True)) for cell in marked):
+            return mark
+    return "" if header.separator == ";" else "."
+
+
+def read_columns(path: Path, header: Header, mark: str) -> pd.DataFrame:
+    """The columns by role. Unless the decimal mark is a point, all stay text."""
+    if _has_plain_quotes(path, header):
+        with open_bytes(path) as file:
+            source = str(path) if unpacked_name(path) == path else pa.py_buffer(file.read())
+        with contextlib.suppress(pa.ArrowInvalid):  # rows of several lengths
+            return _parse(source, header.line, header, mark)
+    return _parse(pa.py_buffer(_tidied(path, header)), 0, header, mark)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from exact_ucrl.compiled.arrays import IntArray
-from exact_ucrl.formats.tables.table import Table
+from exact_ucrl.formats.tables.table import Codes, Table
 from exact_ucrl.formats.tables.text import Label, parse_label, plain_text, quoted
 
 # Among numeric ids, these stand for a missing value or a spreadsheet's error.
@@ -20,15 +20,13 @@ def holds_ids(column: pd.Series) -> bool:
     return isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu"
 
 
-def _number_small_ids(columns: Sequence[IntArray]) -> tuple[list[IntArray], list[Label]]:
+def _number_small_ids(columns: Sequence[IntArray]) -> tuple[list[Codes], list[Label]]:
     seen = np.zeros(max(int(column.max()) for column in columns) + 1, bool)
     for column in columns:
         seen[column] = True
-    position = np.cumsum(seen) - 1
-    codes = [column if seen.all() else position[column] for column in columns]
-    return [column.astype(np.int64, copy=False) for column in codes], [
-        *np.flatnonzero(seen).tolist()
-    ]
+    position = np.cumsum(seen, dtype=np.int32) - 1
+    codes = [ids.astype(np.int32, copy=False) if seen.all() else position[ids] for ids in columns]
+    return codes, [*np.flatnonzero(seen).tolist()]
 
 
 def _refuse_moved_blanks(table: Table, role: str) -> None:
@@ -46,7 +44,7 @@ def _refuse_moved_blanks(table: Table, role: str) -> None:
                 )
 
 
-def number(*columns: tuple[Table, str]) -> tuple[list[IntArray], list[Label]]:
+def number(*columns: tuple[Table, str]) -> tuple[list[Codes], list[Label]]:
     """Number the labels that occur in any of the columns. Gives each column's codes, and them."""
     series = [table.frame[role] for table, role in columns]
     if all(holds_ids(s) and s.min() >= 0 and s.max() < _SMALL_ID for s in series):
@@ -61,7 +59,7 @@ def number(*columns: tuple[Table, str]) -> tuple[list[IntArray], list[Label]]:
     position = {label: i for i, label in enumerate(ordered)}
     missing = {"", *filter(_NO_ID.fullmatch, names)} if ids else {""}
 
-    numbered: list[IntArray] = []
+    numbered: list[Codes] = []
     for (table, role), (codes, cells), labels in zip(columns, distinct, parsed, strict=True):
         # Joining files leaves a header among the ids.
         wrong = missing | {table.names[role]} if ids else missing
@@ -69,14 +67,14 @@ def number(*columns: tuple[Table, str]) -> tuple[list[IntArray], list[Label]]:
         good &= pd.notna(pd.Index(cells, object, tupleize_cols=False))
         table.require(good[codes], role, "an id or a name")
         _refuse_moved_blanks(table, role)
-        numbered.append(np.array([position[label] for label in labels], np.int64)[codes])
+        numbered.append(np.array([position[label] for label in labels], np.int32)[codes])
     return numbered, ordered
 
 
 def look_alikes(labels: Iterable[Label]) -> list[tuple[str, str]]:
     """Each name that an earlier one equals but for case, form or a full stop, with that one."""
     first: dict[str, str] = {}
-    names = (label for label in labels if isinstance(label, str))
+    names = [label for label in labels if isinstance(label, str)]
     pairs = ((x, first.setdefault(plain_text(x).casefold().removesuffix("."), x)) for x in names)
     return [(name, earlier) for name, earlier in pairs if name != earlier]
 

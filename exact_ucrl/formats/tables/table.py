@@ -22,15 +22,25 @@ from exact_ucrl.formats.tables.containers import (
     place_of_row,
     read_container,
 )
-from exact_ucrl.formats.tables.delimited import read_text, records
+from exact_ucrl.formats.tables.delimited import read_columns, read_mark, records
 from exact_ucrl.formats.tables.header import (
     LABEL_ROLES,
     ColumnNames,
     assign_roles,
     chosen_names,
+    find_header,
     role_of,
 )
-from exact_ucrl.formats.tables.text import GROUPED, hashable, parse_label, parse_number, quoted
+from exact_ucrl.formats.tables.text import (
+    GROUPED,
+    hashable,
+    parse_label,
+    parse_number,
+    quoted,
+    reading,
+)
+
+Codes = NDArray[np.signedinteger[Any]]  # positions, in 32 bits where they fit: logs are long
 
 _FLAGS = {"true": 1, "t": 1, "yes": 1, "y": 1, "false": 0, "f": 0, "no": 0, "n": 0}
 
@@ -133,8 +143,9 @@ def _refuse_rounded_ids(table: Table, role: str) -> None:
 
 def _rows_that_read(table: Table, texts: Callable[[str], Collection[str]]) -> BoolArray:
     """The rows in which every cell is one of the texts for its role."""
-    numeric = any(dtype.kind in "iufb" for dtype in table.frame.dtypes)
-    found = np.full(len(table), not numeric)
+    if any(dtype.kind in "iufb" for dtype in table.frame.dtypes):
+        return np.zeros(len(table), bool)
+    found = np.ones(len(table), bool)
     for role in table.names:
         if found.any():
             codes, cells = table.distinct(role)
@@ -182,7 +193,10 @@ def read_table(
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     title = str(path or "the table")
     if path and not is_container(path):
-        frame, header, mark = read_text(path, required, optional, chosen)
+        with reading(path):
+            header = find_header(path, required, optional, chosen)
+            mark = read_mark(path, header)
+            frame = read_columns(path, header, mark)
         names, roles = header.names, header.roles
 
         def place(row: int) -> str:

@@ -3,6 +3,7 @@
 import bz2
 import codecs
 import contextlib
+import csv
 import decimal
 import gzip
 import io
@@ -12,7 +13,7 @@ import re
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
@@ -70,6 +71,8 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"cannot read {path}: it is damaged or cut short") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
+    except csv.Error as error:
+        raise InputError(f"{path} is not a table: {error}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} {_what_is_not_utf8(path)}") from None
 
@@ -129,17 +132,6 @@ def parse_number(text: str, decimal_comma: bool = False) -> float:
         return math.nan
     divisor = float(parts[1]) if len(parts) == 2 else 1.0
     return float(parts[0]) / divisor if divisor else math.nan
-
-
-def decimal_mark(cells: Collection[str], separator: str) -> str:
-    """The mark that these cells show, or "" if they show none and the separator is a semicolon."""
-    if separator == ",":
-        return "."
-    for mark in ",.":
-        marked = (cell for cell in cells if mark in cell and not GROUPED.fullmatch(cell))
-        if any(math.isfinite(parse_number(cell, decimal_comma=True)) for cell in marked):
-            return mark
-    return "" if separator == ";" else "."
 
 
 def _plain(cell: Any) -> Any:
