@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -37,6 +36,7 @@ from exact_ucrl.arguments.terms import (
     whole,
 )
 from exact_ucrl.arguments.values import Values
+from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 
 Reason = Line | Symbol | Term
@@ -69,11 +69,9 @@ class Argument(Declarations):
     """
 
     def __init__(self, time_limit: float | None = 8) -> None:
-        if time_limit is not None and not (isinstance(time_limit, int | float) and time_limit > 0):
-            raise InputError(f"time_limit is {time_limit!r}, not a number of seconds")
         super().__init__()
         self.lines: dict[str, Line] = {}
-        self._time_limit = math.inf if time_limit is None else time_limit
+        self._time_limit = validation.time_limit(time_limit)
         self._witness = Values({})
 
     # Premises
