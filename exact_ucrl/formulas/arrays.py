@@ -1,52 +1,22 @@
-"""The table's arrays. numpy arranges their entries, and never computes one."""
+"""The table's arrays. numpy arranges their entries, and computes only by the entries' operators."""
 
 from __future__ import annotations
 
 import functools
-import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from exact_ucrl.formulas.number import (
-    EVALUATION,
-    NoValue,
-    Number,
-    Truth,
-    Undefined,
-    apply,
-    number,
-    refuse,
-)
+from exact_ucrl.formulas.elementary import FUNCTIONS
+from exact_ucrl.formulas.number import EVALUATION, NoValue, Number, Undefined, apply, number, refuse
 
 METHODS: dict[str, Callable[..., Any]] = {}
 """The functions of the table that an array has as methods too."""
 
 
-def _operators(name: str) -> tuple[Callable[..., Any], ...]:
-    def in_place(self: Array, other: Any) -> Array:
-        self[...] = entrywise(name, self, other)
-        return self
-
-    return (lambda x, y: entrywise(name, x, y)), (lambda x, y: entrywise(name, y, x)), in_place
-
-
-def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    return lambda x, y: test(compare, x, y)
-
-
-def _logical(function: np.ufunc) -> Callable[..., Any]:
-    def method(*values: Any) -> Any:
-        if not all(array(value).entries.dtype == bool for value in values):
-            refuse("a bitwise operation on an array of numbers")
-        return wrap(function(*(array(value).entries for value in values)))
-
-    return method
-
-
-class Array:
+class Array(np.lib.mixins.NDArrayOperatorsMixin):
     """`entries` holds numbers of ours, or booleans.
 
     `of_floats` is true if numpy is sure to have made floats of them, and not integers.
@@ -55,31 +25,17 @@ class Array:
     def __init__(self, entries: np.ndarray, of_floats: bool = False) -> None:
         self.entries, self.of_floats = entries, of_floats
 
-    __add__, __radd__, __iadd__ = _operators("add")
-    __sub__, __rsub__, __isub__ = _operators("subtract")
-    __mul__, __rmul__, __imul__ = _operators("multiply")
-    __truediv__, __rtruediv__, __itruediv__ = _operators("divide")
-    __pow__, __rpow__, __ipow__ = _operators("power")
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floor_divide")
-    __mod__, __rmod__, __imod__ = _operators("remainder")
-    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
-    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
-    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
-    __and__ = __rand__ = _logical(np.logical_and)
-    __or__ = __ror__ = _logical(np.logical_or)
-    __invert__ = _logical(np.logical_not)
-
-    def __neg__(self) -> Any:
-        return entrywise("negative", self)
-
-    def __abs__(self) -> Any:
-        return entrywise("absolute", self)
-
-    def __matmul__(self, other: Any) -> Any:
-        return product(np.matmul, self, other)
-
-    def __rmatmul__(self, other: Any) -> Any:
-        return product(np.matmul, other, self)
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = ()) -> Any:
+        """Every operator. `out` has the left side of one such as `+=`."""
+        if ufunc in (np.add, np.invert) and all(isinstance(x, bool | Truth) for x in inputs):
+            what = "the sum of two comparisons" if ufunc is np.add else "~ of a single comparison"
+            refuse(what, "numpy and Python differ on it, so write int(…) or `not`")
+        name = ufunc.__name__
+        result = entrywise(name, *inputs) if name in FUNCTIONS else by_numpy(ufunc, *inputs)
+        if not (out and self.entries.ndim and out[0] is self):
+            return result
+        self[...] = result
+        return self
 
     def __bool__(self) -> bool:
         return bool(self.entries)
@@ -96,86 +52,103 @@ class Array:
     def __setitem__(self, index: Any, value: Any) -> None:
         if not self.entries.flags.writeable:
             refuse("a change to an array from outside the formula", "work on a copy")
-        new = array(value).entries
-        if self.entries.dtype != bool:
-            new = numbers_of(value)
-            if not (self.of_floats or all(x.is_integer() for x in new.flat)):
-                refuse("a fraction in what may be an array of integers", "use dtype=float")
-        self.entries[plain(index)] = new if new.ndim else new[()]
+        new = numbers_of(value)
+        if not (self.of_floats or all(number(x).is_integer() for x in new.flat)):
+            refuse("a fraction in what may be an array of integers", "use dtype=float")
+        self.entries[plain(index)] = new[()]
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
         if name == "T":
             return wrap(self.entries.T, self.of_floats)
-        if name == "shape":
-            return tuple(map(number, self.entries.shape))
         if name in ("size", "ndim"):
             return number(getattr(self.entries, name))
+        if name == "shape":
+            return tuple(map(number, self.entries.shape))
         if name not in METHODS:
             refuse(f"the attribute {name} of an array")
         return functools.partial(METHODS[name], self)
 
 
-def wrap(entries: Any, of_floats: bool = False) -> Any:
+class Truth(Array):
+    """The result of a comparison once numpy is in use. It may be Python's boolean or numpy's."""
+
+
+def uses_numpy() -> None:
+    EVALUATION.get().truth = lambda answer: Truth(np.array(answer))
+
+
+def wrap(result: Any, of_floats: bool = False) -> Any:
     """What numpy made of some entries, as the formula sees it."""
-    EVALUATION.get().used_numpy = True
-    if isinstance(entries, np.ndarray):
-        if entries.ndim:
-            is_typed = entries.dtype not in (object, bool)
-            return Array(_each(number, entries.astype(object)) if is_typed else entries, of_floats)
-        entries = entries[()]
-    return Truth(bool(entries)) if isinstance(entries, bool | np.bool_) else number(entries)
+    uses_numpy()
+    if (entries := np.asarray(result)).dtype == bool:
+        return Array(entries) if entries.ndim else Truth(entries)
+    if entries.dtype != object:
+        entries, of_floats = _as_numbers(entries), False
+    EVALUATION.get().from_numpy(entries.flat)
+    return Array(entries, of_floats) if entries.ndim else number(entries[()])
 
 
 def plain(value: Any) -> Any:
     """An index, an axis or a shape, as numpy takes it."""
     if isinstance(value, Array):
-        return (
-            value.entries if value.entries.dtype == bool else _each(int, value.entries).astype(int)
-        )
+        is_mask = value.entries.dtype == bool
+        return value.entries if is_mask else np.array(plain(value.entries.tolist()), int)
     if isinstance(value, tuple | list):
         return (tuple if isinstance(value, tuple) else list)(map(plain, value))
-    if isinstance(value, Truth):
-        return bool(value)
     return operator.index(value) if isinstance(value, Number) else value
-
-
-def _each(function: Callable[..., Any], *arrays: np.ndarray) -> np.ndarray:
-    places = np.broadcast(*arrays)
-    EVALUATION.get().work(places.size)
-    results = (function(*entries) for entries in places)
-    return np.fromiter(results, object, places.size).reshape(places.shape)
 
 
 def array(value: Any) -> Array:
     """Anything that numpy takes for an array. It has no dimension if the value is one number."""
-    EVALUATION.get().used_numpy = True
     if isinstance(value, Array):
         return value
-    if isinstance(value, bool | Truth):
-        return Array(np.array(bool(value)))
-    if isinstance(value, Iterator | set | frozenset | dict):
-        refuse("a generator or a set passed to numpy", "numpy takes it for one object, so list it")
-    if not hasattr(type(value), "__len__"):
-        entries = np.empty((), object)
-        entries[()] = number(value)
-        return Array(entries)
-    parts = [array(part) for part in value]
-    of_floats = getattr(type(value), "of_floats", False) or any(x.of_floats for x in parts)
-    if not all(part.entries.dtype == bool for part in parts):
-        parts = [Array(numbers_of(part)) for part in parts]
-    return Array(np.stack([x.entries for x in parts]) if parts else np.empty(0, object), of_floats)
+    if isinstance(value, str | dict) or not hasattr(type(value), "__getitem__"):
+        return Array(np.array(value) if type(value) is bool else np.array(number(value), object))
+    entries, of_floats = _operands(value)
+    stacked = np.stack(entries) if entries else np.empty(0, object)
+    return Array(stacked, of_floats or getattr(value, "of_floats", False))
+
+
+def _as_numbers(entries: np.ndarray) -> np.ndarray:
+    return np.fromiter(map(number, entries.astype(object).flat), object).reshape(entries.shape)
 
 
 def numbers_of(value: Any) -> np.ndarray:
     """The entries, with booleans as 0 and 1."""
     entries = array(value).entries
-    return _each(lambda x: number(bool(x)), entries) if entries.dtype == bool else entries
+    return _as_numbers(entries) if entries.dtype == bool else entries
 
 
-def as_numpy_does(name: str, *arguments: Number) -> Number:
-    """A function of numbers. Outside its domain numpy goes on, with something that is no number."""
+def _operands(values: Any) -> tuple[list[np.ndarray], bool]:
+    """The entries of each, as booleans only if all are, and whether numpy makes floats of them."""
+    arrays = [array(value) for value in values]
+    are_booleans = all(x.entries.dtype == bool for x in arrays)
+    entries = [x.entries if are_booleans else numbers_of(x) for x in arrays]
+    return entries, any(x.of_floats for x in arrays)
+
+
+def by_numpy(function: Callable[..., Any], *values: Any, of_floats: bool = False) -> Any:
+    """A function of numpy's that only moves entries and uses their operators."""
+    entries, has_floats = _operands(values)
+    with np.errstate(all="ignore"):
+        return wrap(function(*entries), of_floats or has_floats)
+
+
+def entrywise(name: str, *values: Any) -> Any:
+    """One of `FUNCTIONS`. Booleans alone hold nothing of ours, and are left to numpy's own."""
+
+    def function(*entries: np.ndarray) -> Any:
+        if entries[0].dtype == bool:
+            return getattr(np, name)(*entries)
+        return np.frompyfunc(functools.partial(_as_numpy_does, name), len(entries), 1)(*entries)
+
+    return by_numpy(function, *values, of_floats=name in ("divide", "sqrt", "log", "exp"))
+
+
+def _as_numpy_does(name: str, *arguments: Number) -> Number:
+    """Outside the domain of a function numpy goes on, with something that is no number."""
     evaluation = EVALUATION.get()
     failure, evaluation.inside_numpy = evaluation.failure, True
     try:
@@ -185,61 +158,3 @@ def as_numpy_does(name: str, *arguments: Number) -> Number:
         return NoValue(error)
     finally:
         evaluation.inside_numpy = False
-
-
-def _not_all_booleans(arrays: list[Array]) -> None:
-    if all(one.entries.dtype == bool for one in arrays):
-        refuse("numpy's arithmetic on booleans alone", "multiply one of them by 1")
-
-
-def entrywise(name: str, *values: Any) -> Any:
-    arrays = [array(value) for value in values]
-    if name == "multiply" and all(one.entries.dtype == bool for one in arrays):
-        return arrays[0] & arrays[1]
-    _not_all_booleans(arrays)
-    entries = _each(functools.partial(as_numpy_does, name), *map(numbers_of, arrays))
-    return wrap(entries, name in ("divide", "sqrt", "log", "exp") or _any_of_floats(arrays))
-
-
-def _any_of_floats(arrays: list[Array]) -> bool:
-    return any(one.of_floats for one in arrays)
-
-
-def test(function: Callable[..., Any], *values: Any) -> Any:
-    """A function that is true or false, of each entry."""
-    answers = _each(lambda *entries: bool(function(*entries)), *map(numbers_of, values))
-    return wrap(answers.astype(bool))
-
-
-def product(function: Callable[..., Any], first: Any, second: Any) -> Any:
-    """`np.dot` or one like it, which only adds and multiplies the entries."""
-    _not_all_booleans(arrays := [array(first), array(second)])
-    return wrap(function(*map(numbers_of, arrays)), _any_of_floats(arrays))
-
-
-def along(function: Callable[[list[Any]], Any], value: Any, axis: Any, keepdims: Any) -> Any:
-    """A function of a list of numbers, on all entries or on each line of them along `axis`."""
-    entries, of_floats = numbers_of(value), array(value).of_floats
-    axes = list(range(entries.ndim)) if axis is None else np.atleast_1d(plain(axis)).tolist()
-    moved = np.moveaxis(entries, axes, range(-len(axes), 0))
-    results = np.empty(moved.shape[: moved.ndim - len(axes)], object)
-    for place in np.ndindex(results.shape):
-        results[place] = function(list(moved[(*place, ...)].flat))
-    return wrap(np.expand_dims(results, axes) if keepdims else results, of_floats)
-
-
-def arranged(function: Callable[..., Any], joins: bool = False) -> Callable[..., Any]:
-    """A function of numpy's that moves the entries of an array, or `joins` several."""
-
-    def call(value: Any, *arguments: Any, axis: Any = ...) -> Any:
-        arrays = [array(part) for part in value] if joins else [array(value)]
-        entries = [numbers_of(part) for part in arrays] if joins else arrays[0].entries
-        options = {} if axis is ... else {"axis": plain(axis)}
-        return wrap(function(entries, *plain(arguments), **options), _any_of_floats(arrays))
-
-    return call
-
-
-def filled(shape: Any, value: Any, of_floats: bool) -> Any:
-    EVALUATION.get().work(math.prod(np.atleast_1d(plain(shape)).tolist()))
-    return wrap(np.broadcast_to(array(value).entries, plain(shape)).copy(), of_floats)

@@ -1,29 +1,21 @@
 """The table's functions of one or two numbers, by the names that numpy and scipy give them.
 
-A kind of number has the `PRIMITIVES`. The rest are defined here by what they mean on paper.
+A kind of number has the `_PRIMITIVES`. The rest are defined here by what they mean on paper.
 """
 
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
 from exact_ucrl.formulas.number import Number
 
-PRIMITIVES = (
-    *("add", "subtract", "multiply", "divide", "power", "maximum"),
-    *("absolute", "floor", "sqrt", "log", "exp"),
-)
+_PRIMITIVES = "add subtract multiply divide power maximum absolute floor sqrt log exp"
 
-
-def _exp(x: Number) -> Number:
-    return x.apply("exp")
-
-
-def _log(x: Number) -> Number:
-    return x.apply("log")
+_exp, _log = (operator.methodcaller("apply", name) for name in ("exp", "log"))
 
 
 def _nearest_even(x: Any) -> Number:
@@ -66,3 +58,5 @@ DEFINITIONS: dict[str, Callable[..., Any]] = {
     "entr": lambda p: -_relative_entropy(p, p.of(1)),
     "expit": lambda x: 1 / (1 + _exp(-x)),
 }
+
+FUNCTIONS = frozenset({*_PRIMITIVES.split(), *DEFINITIONS})

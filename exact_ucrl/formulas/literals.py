@@ -14,20 +14,14 @@ import sys
 import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType
-from typing import NamedTuple
 
 LIST = "[]"
 """The name that stands for `list`. A comprehension is passed to it, so a reading sees it whole."""
 
 Definition = ast.Lambda | ast.FunctionDef
 _ARITHMETIC = ast.Constant, ast.BinOp, ast.UnaryOp, ast.Tuple, ast.operator, ast.unaryop, ast.Load
-
-
-class Written(NamedTuple):
-    """`defaults` has, for each default made of literals, its value in floats and its code."""
-
-    code: CodeType
-    defaults: dict[str, tuple[object, CodeType]]
+Written = tuple[CodeType, dict[str, tuple[object, CodeType]]]
+"""A function's code, and for each default made of literals its value in floats and its code."""
 
 
 def as_written(function: FunctionType) -> Written | None:
@@ -50,10 +44,10 @@ def _written(text: str, code: CodeType) -> Written | None:
         return None
     spans = [((a, c), (b, d)) for a, b, c, d in code.co_positions() if None not in (a, b, c, d)]
     for definition in reversed(definitions):  # the innermost first
-        body = definition.body if isinstance(definition.body, list) else [definition.body]
+        body = definition.body[0] if isinstance(definition.body, list) else definition.body
         start, end = (
-            (body[0].lineno, body[0].col_offset),
-            (body[-1].end_lineno, body[-1].end_col_offset),
+            (body.lineno, body.col_offset),
+            (definition.end_lineno, definition.end_col_offset),
         )
         if any(start <= first < last <= end for first, last in spans):  # type: ignore[operator]
             return _rewritten(definition, code, _Literals(text))
@@ -130,4 +124,4 @@ def _rewritten(original: Definition, code: CodeType, literals: _Literals) -> Wri
         body.insert(0, literals.visit(definition))
     scope: dict[str, FunctionType] = {}
     exec(compile(outer, code.co_filename, "exec", dont_inherit=True), scope)
-    return Written(scope["outer"](*code.co_freevars).__code__, defaults)
+    return scope["outer"](*code.co_freevars).__code__, defaults

@@ -15,9 +15,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from exact_ucrl.formulas.arrays import Array
-from exact_ucrl.formulas.number import EVALUATION, Number, Truth, fail, number
-from exact_ucrl.formulas.reading import is_read, is_view
+from exact_ucrl.formulas.arrays import Array, Truth, uses_numpy
+from exact_ucrl.formulas.number import Number, fail, number
+from exact_ucrl.formulas.reading import View, is_read
 from exact_ucrl.formulas.table import TABLE, Entry
 from exact_ucrl.inequalities.real import Exact, Real, current
 
@@ -25,6 +25,7 @@ LEFT_OUT = object()
 """The entry of a generator at a place where its `if` is false."""
 
 _PYTHON, _NUMPY = TABLE["builtins"], TABLE["numpy"]
+_ENTRIES = {id(entry) for entries in TABLE.values() for entry in entries.values()}
 
 
 class NeedsLength(Exception):
@@ -77,6 +78,7 @@ class AnyLength:
         self.length, self.entry, self.kind = length, entry, kind
         self.is_used = False
 
+    __array_ufunc__ = None  # so that an array leaves its operators with this to these
     __add__, __radd__ = _operators(operator.add)
     __sub__, __rsub__ = _operators(operator.sub)
     __mul__, __rmul__ = _operators(operator.mul)
@@ -197,7 +199,7 @@ def without_state(
 def _reached(value: Any, seen: set[int]) -> Iterator[Any]:
     """All that a value holds. What comes from outside the formula is watched by its reading."""
     yield value
-    if id(value) in seen or is_view(value):
+    if id(value) in seen or type(value) is View or id(value) in _ENTRIES:
         return
     seen.add(id(value))
     parts: Any = ()
@@ -212,16 +214,10 @@ def _reached(value: Any, seen: set[int]) -> Iterator[Any]:
         parts = value
     elif isinstance(value, Array) and value.entries.dtype == object:
         parts = value.entries.flat
-    elif not (
-        isinstance(value, Number | Truth | AnyLength | int | float | str | None) or _is_entry(value)
-    ):
+    elif not isinstance(value, Number | Truth | AnyLength | int | float | str | None):
         needs_length(f"reaches a {type(value).__name__} from inside a sum")
     for part in parts:
         yield from _reached(part, seen)
-
-
-def _is_entry(value: Any) -> bool:
-    return any(value is entry for entries in TABLE.values() for entry in entries.values())
 
 
 def _every_entry(items: Any) -> AnyLength:
@@ -250,7 +246,7 @@ def _evaluated(vector: AnyLength) -> AnyLength:
 
 
 def _broadcast(function: Callable[..., Any], *values: Any) -> AnyLength:
-    EVALUATION.get().used_numpy = True
+    uses_numpy()
     length = next(x.length for x in values if isinstance(x, AnyLength))
 
     def vector(value: Any) -> AnyLength:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.formulas.number import NONNEGATIVE, ZERO
 from exact_ucrl.formulas.table import TABLE, own
 from exact_ucrl.inequalities.any_length import (
     Lengths,
@@ -16,7 +15,7 @@ from exact_ucrl.inequalities.any_length import (
     needs_length,
     without_state,
 )
-from exact_ucrl.inequalities.real import Real, current, real
+from exact_ucrl.inequalities.real import NONNEGATIVE, ZERO, Real, current, real
 
 _any, _list, _sum, _zip = (
     extended(f, TABLE["builtins"][f.__name__]) for f in (any, list, sum, zip)

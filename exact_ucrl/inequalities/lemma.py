@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.formulas.number import NEGATIVE, NoValue, Undefined
+from exact_ucrl.formulas.number import NoValue, Undefined
 from exact_ucrl.formulas.reading import Reading
 from exact_ucrl.inequalities.any_length import Lengths, extended
 from exact_ucrl.inequalities.ranges import Finite, Range, show_some
-from exact_ucrl.inequalities.real import PI, E, Real, TooClose, current, from_float
+from exact_ucrl.inequalities.real import NEGATIVE, PI, E, Real, TooClose, current, from_float
 from exact_ucrl.inequalities.rounding import InFloats, Rounded, agree, widened
 from exact_ucrl.inequalities.statement import (
     Point,
@@ -76,7 +76,7 @@ class Lemma(Statement):
         evaluation.read = lambda value: Real.of(self._constant(value, f"the constants of {side}"))
         if not callable(function):
             return function if isinstance(function, bool) else self._constant(function, side)
-        result = self.call(side, point, reading.function(function, side))
+        result = reading.call(function, side, self.keywords(side, point))
         for name in sorted(reading.outer_numbers.keys() & self.declared.keys() - {"e", "pi"}):
             if self.declared[name] not in (value := reading.outer_numbers[name], [value]):
                 raise InputError(

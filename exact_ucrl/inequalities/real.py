@@ -18,25 +18,26 @@ from typing import Any
 import flint
 from flint import arb, fmpq
 
+from exact_ucrl.formulas.arrays import Truth
 from exact_ucrl.formulas.elementary import DEFINITIONS
 from exact_ucrl.formulas.number import (
-    ANY_SIGN,
     EVALUATION,
-    NEGATIVE,
-    NONNEGATIVE,
-    NONZERO,
-    POSITIVE,
-    ZERO,
+    RELATIONS,
     Evaluation,
     NoValue,
     Number,
-    Signs,
-    Truth,
     Undefined,
     fail,
     refuse,
 )
 from exact_ucrl.formulas.table import own
+
+Signs = frozenset[int]
+POSITIVE, ZERO, NEGATIVE = Signs({1}), Signs({0}), Signs({-1})
+NONNEGATIVE, NONPOSITIVE, NONZERO = POSITIVE | ZERO, NEGATIVE | ZERO, POSITIVE | NEGATIVE
+ANY_SIGN = NONZERO | ZERO
+SIGNS = {text: Signs(x for x in ANY_SIGN if holds(x, 0)) for text, holds in RELATIONS.items()}
+"""The signs that x − y may have, for each relation of x to y."""
 
 PRECISION = 256
 ROUNDING = 2.0**-40
@@ -159,10 +160,10 @@ class Real(Number):
     def apply(self, name: str, *others: Any) -> Real:
         return current().operate(name, self, *others)
 
-    def compare(self, other: Any, signs: Signs) -> bool:
+    def compare(self, relation: str, other: Real) -> bool:
         if self.is_infinite and other.is_infinite and self.value == other.value:
-            return 0 in signs
-        return Real.of(self.apply("subtract", other)).has(signs)
+            return 0 in SIGNS[relation]
+        return Real.of(self.apply("subtract", other)).has(SIGNS[relation])
 
     @property
     def is_rational(self) -> bool:

@@ -9,10 +9,9 @@ from collections.abc import Generator, Iterable, Iterator
 from fractions import Fraction
 from random import Random
 
-from exact_ucrl.formulas.number import NEGATIVE, POSITIVE
 from exact_ucrl.inequalities.proving.clock import Clock
 from exact_ucrl.inequalities.ranges import Interval
-from exact_ucrl.inequalities.real import ROUNDING, Real, TooClose
+from exact_ucrl.inequalities.real import NEGATIVE, POSITIVE, ROUNDING, Real, TooClose
 from exact_ucrl.inequalities.statement import Case, Keys, Point, Statement
 
 _OUTSIDE = math.inf

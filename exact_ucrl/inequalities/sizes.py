@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from exact_ucrl.core.errors import InputError
+from exact_ucrl.formulas.branches import CannotTrace
 from exact_ucrl.inequalities.findings import PROOF, RANDOM_SEARCH, Finding
 from exact_ucrl.inequalities.proving.clock import Clock
-from exact_ucrl.inequalities.proving.paths import CannotTrace
 from exact_ucrl.inequalities.proving.prover import proves_every_length
 from exact_ucrl.inequalities.statement import Statement
 from exact_ucrl.inequalities.verdict import WORKING_SHARE, Check

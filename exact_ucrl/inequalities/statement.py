@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.formulas.arrays import Array
-from exact_ucrl.formulas.number import OutsideTheTable, Truth
+from exact_ucrl.formulas.arrays import Array, Truth
+from exact_ucrl.formulas.number import OutsideTheTable
 from exact_ucrl.inequalities.ranges import Model, as_range, exact_number, show, sizes_of
 from exact_ucrl.inequalities.real import Exact, Real, TooClose, from_float
 
@@ -108,12 +108,12 @@ class Statement:
             start += len(one.axes)
         return point
 
-    def call(self, side: str, point: Point, function: Any = None) -> Any:
-        """One of the functions at a point, or another `function` with its parameters."""
-        function = self.functions[side] if function is None else function
-        if not callable(function):
-            return function
-        return function(**{name: point[name] for name in self.parameters[side]})
+    def keywords(self, side: str, point: Point) -> dict[str, Any]:
+        return {name: point[name] for name in self.parameters[side]}
+
+    def call(self, side: str, point: Point) -> Any:
+        function = self.functions[side]
+        return function(**self.keywords(side, point)) if callable(function) else function
 
     def value(self, side: str, point: Point) -> Any:
         return self.call(side, point)
@@ -174,7 +174,7 @@ class Statement:
 
 
 def is_true(answer: Any) -> bool:
-    if not isinstance(answer, numbers.Real | Real | Truth | np.bool_ | np.ndarray | Array):
+    if not isinstance(answer, numbers.Real | Real | np.bool_ | np.ndarray | Array):
         # A list or a generator of conditions is true whatever they say.
         raise InputError("`given` must return true or false: join conditions with and, or all")
     return bool(answer)

@@ -7,6 +7,7 @@ import itertools
 from dataclasses import replace
 
 from exact_ucrl.core.errors import InputError
+from exact_ucrl.formulas.branches import CannotTrace
 from exact_ucrl.inequalities.findings import (
     FINITE_RANGE,
     FLOAT_RANGE,
@@ -18,7 +19,6 @@ from exact_ucrl.inequalities.findings import (
     Status,
 )
 from exact_ucrl.inequalities.proving.clock import Clock
-from exact_ucrl.inequalities.proving.paths import CannotTrace
 from exact_ucrl.inequalities.proving.prover import MANY_REGIONS, Prover, proves_every_length
 from exact_ucrl.inequalities.ranges import Finite
 from exact_ucrl.inequalities.search import Search

@@ -14,14 +14,14 @@ import numpy as np
 import pytest
 from scipy import special
 
-from exact_ucrl.formulas.elementary import DEFINITIONS, PRIMITIVES
+from exact_ucrl.formulas.elementary import FUNCTIONS
 from exact_ucrl.formulas.floats import float_formula
 from exact_ucrl.formulas.number import OutsideTheTable
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 POINTS = list(itertools.product([0.0, 0.25, 1.0, 2.5, 7.0, 1e6], [0, 1, 3, 70]))
-SETTINGS = SimpleNamespace(c=0.3, weights=np.array([0.5, 0.25]), kind="root")
+SETTINGS = SimpleNamespace(c=0.3, weights=np.array([0.5, 0.25]), kind="root", size=np.int64(6))
 CALLS = []
 COUNT = 0
 
@@ -72,7 +72,7 @@ FORMULAS = [
     lambda x, n: max(0.3 / n**0.5, math.log(x) / n),
     lambda x, n: min(1, (x - 1) ** 0.5, key=None) if x >= 1 else 0 * math.log(x),
     lambda x, n: 10 ** -int(x) + round(x) + n // 2 + x % 2 + math.log(n + 1, 2),
-    lambda x, n: np.sqrt(np.maximum(x, 1)) * np.clip(n, 1, 5) * (np.abs(x) > 1),
+    lambda x, n: np.sqrt(np.maximum(x, 1)) * np.clip(n, 1.0, 5) * (np.abs(x) > 1),
     lambda x, n: SETTINGS.c * SETTINGS.weights @ [x, n] if SETTINGS.kind == "root" else 0,
     lambda x, n: sum(x**k / math.factorial(k) for k in range(4)) * geometric(20),
     lambda x, n: special.xlogy(x, n + 1) + np.linalg.norm([x, n]) + (x > 1) + 1,
@@ -90,7 +90,7 @@ def test_it_gives_what_python_gives_and_nan_where_python_raises(function):
 
 
 def test_numba_compiles_it_to_the_same_function():
-    names = [name for name in (*PRIMITIVES, *DEFINITIONS) if hasattr(np, name)]
+    names = [name for name in sorted(FUNCTIONS) if hasattr(np, name)]
     unary = [getattr(np, name) for name in names if getattr(np, name).nin == 1]
     binary = [getattr(np, name) for name in names if getattr(np, name).nin == 2]
 
@@ -107,9 +107,6 @@ def test_numba_compiles_it_to_the_same_function():
 @pytest.mark.parametrize(
     "function",
     [
-        lambda x, n: np.power(2, n) * x,
-        lambda x, n: np.maximum(n, 1) ** 12,
-        lambda x, n: np.power(2, -n),
         lambda x, n: (3**n + 1) % 2,
         lambda x, n: math.log(2 ** (20 * n) - 2),
         lambda x, n: 1 / (x * 1e308 * 10),
@@ -142,7 +139,12 @@ def swallows(x, n):
         (lambda x, n: 1 if isinstance(n, int) else 0, "isinstance"),
         (lambda x, n: 1 if np.isscalar(n) else 0, "np.isscalar"),
         (lambda x, n: x * ~(np.abs(x) > 1), "~"),
-        (lambda x, n: (np.abs(x) > 1) + (np.abs(n) > 1), "two comparisons"),
+        (lambda x, n: (np.abs(x) > 1) + (np.abs(x) > 2), "two comparisons"),
+        (lambda x, n: np.power(2, n) * x, "integer of numpy's"),
+        (lambda x, n: np.maximum(n, 1) ** 12, "integer of numpy's"),
+        (lambda x, n: np.array([n, 1])[0] ** 12, "integer of numpy's"),
+        (lambda x, n: SETTINGS.size * n**12, "int64"),
+        (lambda x, n: sum(1 for k in range(7) if x > k * n), "more than 64 cases"),
         (lambda x, n: CALLS.append(x) or x, "CALLS"),
         (lambda x, n: [1, 2][n], "index"),
         (lambda x, n: np.sqrt(x, out=None), "out"),

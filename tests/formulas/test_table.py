@@ -8,56 +8,30 @@ import numpy as np
 import pytest
 from scipy import special
 
-from exact_ucrl.formulas.elementary import DEFINITIONS, PRIMITIVES
+from exact_ucrl.formulas.elementary import FUNCTIONS
 from exact_ucrl.formulas.reading import Reading
 from exact_ucrl.formulas.table import TABLE
 from exact_ucrl.inequalities.real import Exact, Real
 
 V, M = [2.5, -0.75, 0.5], [[1.0, 2.5, -3.0], [0.25, 0.0, 7.0]]
-NAMES = *PRIMITIVES, *DEFINITIONS
+NAMES = sorted(FUNCTIONS)
+OF_A_VECTOR = "sign rint trunc cbrt cumsum cumprod diff sort flip copy"
+OF_A_MATRIX = "all any mean prod ptp std var transpose ravel ones_like"
+ALONG_AN_AXIS = "all argmax argmin cumsum max mean min sort sum var linalg.norm"
 
 CALLS = [
     *(f"np.{x}(2.5)" for x in NAMES if getattr(getattr(np, x, None), "nin", 0) == 1),
     *(f"np.{x}(V, 2)" for x in NAMES if getattr(getattr(np, x, None), "nin", 0) == 2),
-    *(
-        f"np.{x}(V)"
-        for x in [
-            "sign",
-            "rint",
-            "trunc",
-            "cbrt",
-            "cumsum",
-            "cumprod",
-            "diff",
-            "sort",
-            "flip",
-            "isnan",
-        ]
-    ),
-    *(
-        f"np.{x}(M)"
-        for x in [
-            "all",
-            "any",
-            "mean",
-            "prod",
-            "ptp",
-            "std",
-            "var",
-            "transpose",
-            "ravel",
-            "ones_like",
-        ]
-    ),
-    *(
-        f"np.{x}(M, axis=1)"
-        for x in ["all", "argmax", "argmin", "max", "mean", "min", "sum", "var", "linalg.norm"]
-    ),
+    *(f"np.{x}(V)" for x in OF_A_VECTOR.split()),
+    *(f"np.{x}(M)" for x in OF_A_MATRIX.split()),
+    *(f"np.{x}(M, axis=1)" for x in ALONG_AN_AXIS.split()),
     *(f"np.{x}(V, V)" for x in ["dot", "inner", "outer", "matmul", "append"]),
     *(f"math.{x}(2.5)" for x in NAMES if hasattr(math, x) and x not in ("hypot", "remainder")),
-    "np.einsum('ij,j->i', M, V) + np.sum(M, 1, keepdims=True) + np.var(V, ddof=1)",
+    "(m := np.array(V) > 0) + m + (m * ~m | m) * 2 + m @ m + m.mean() + np.where(m, m, 3)",
+    "np.zeros_like(V) + np.full_like(V, 0.5, float) + np.full((2, 3), V).max(0)[np.argmax(V)]",
+    "np.einsum('ij,j->i', M, V) + np.sum(M, 1, keepdims=True) + np.std(V, ddof=1)",
     "np.linalg.norm(V, 1) + np.linalg.norm(V, np.inf) + np.average(V, weights=[1, 2, 3])",
-    "np.concatenate([V, np.roll(V, 1)]) + np.stack([V, V], axis=1).reshape(6)",
+    "np.concatenate([V, np.roll(V, 1)]) + np.reshape([V, V], 6)",
     "np.where(np.array(V) > 0, np.log(V), np.clip(V, 0, 1)) + np.array(V).astype(int)",
     "np.eye(3)[1] + np.full(3, 2) + np.linspace(0, 1, 3) + np.arange(1, 7, 2)",
     "np.array(M).T[np.array(V) > 0][:, ::-1] @ [1, 2]",
@@ -71,9 +45,9 @@ CALLS = [
 @pytest.mark.parametrize("call", CALLS)
 def test_an_entry_agrees_with_the_library(call):
     scope = {"np": np, "math": math, "special": special, "statistics": statistics, "V": V, "M": M}
-    function = eval(f"lambda: np.ravel(np.array({call}, float)).tolist()", scope)
+    function = eval(f"lambda: list(np.ravel(np.array({call}, float)))", scope)
     with Exact():
-        exact = Reading(lambda value, name: Real.of(value)).function(function, "")()
+        exact = Reading(lambda value, name: Real.of(value)).call(function, "", {})
     assert [x.approximate() for x in exact] == pytest.approx(function(), rel=1e-13)
 
 

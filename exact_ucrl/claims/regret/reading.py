@@ -14,11 +14,13 @@ from exact_ucrl.arguments import terms
 from exact_ucrl.arguments.terms import Term
 from exact_ucrl.arguments.values import FLOATS, compute
 from exact_ucrl.core.errors import InputError
+from exact_ucrl.formulas.arrays import Truth
+from exact_ucrl.formulas.branches import Way, every_way
 from exact_ucrl.formulas.elementary import DEFINITIONS
-from exact_ucrl.formulas.number import EVALUATION, Evaluation, Number, Signs, Truth, fail, refuse
+from exact_ucrl.formulas.number import EVALUATION, RELATIONS, Evaluation, Number, refuse
 from exact_ucrl.formulas.reading import Reading
 
-_MOST_DECISIONS, _MOST_STEPS = 6, 1000
+_MOST_CASES, _MOST_STEPS = 64, 1000
 _RATIONAL = {"add": operator.add, "subtract": operator.sub, "multiply": operator.mul}
 _RATIONAL |= {"divide": operator.truediv}
 _OPERATIONS: dict[str, Callable[..., Term]] = _RATIONAL | {
@@ -29,8 +31,6 @@ _OPERATIONS: dict[str, Callable[..., Term]] = _RATIONAL | {
     "log": Term.log,
     "exp": Term.exp,
 }
-_RELATIONS = {(-1,): operator.lt, (-1, 0): operator.le, (0,): operator.eq, (-1, 1): operator.ne}
-_RELATIONS |= {(1,): operator.gt, (0, 1): operator.ge}
 
 
 def read_bonus(bonus: Any) -> Callable[..., Term]:
@@ -42,7 +42,7 @@ def read_bonus(bonus: Any) -> Callable[..., Term]:
 
     names = parameters(bonus, "bonus")
     variables = {name: terms.Symbol(name, "arbitrary")() for name in names}
-    formula = _follow(bonus, variables, ())
+    formula = _as_term(bonus, variables)
     _compare_in_floats(bonus, names, formula)
     return lambda **given: terms.substitute(formula, {variables[x].head: given[x] for x in names})
 
@@ -78,15 +78,14 @@ class _Traced(Number):
             return _Traced(_OPERATIONS[name](*parts))
         return DEFINITIONS[name](self, *others)  # type: ignore[no-any-return]
 
-    def compare(self, other: Any, signs: Signs) -> bool:
-        relation = _RELATIONS[tuple(sorted(signs))]
+    def compare(self, relation: str, other: _Traced) -> bool:
         if self.is_rational and other.is_rational:
-            return bool(relation(self.term.head, other.term.head))
-        run = EVALUATION.get()
+            return bool(RELATIONS[relation](self.term.head, other.term.head))
+        run, condition = EVALUATION.get(), RELATIONS[relation](self.term, other.term)
         assert isinstance(run, _Run)
-        if (decision := next(run.decisions, None)) is None:
-            fail(_Undecided(relation(self.term, other.term)))
-        return decision
+        if answer := run.way.answer(str(condition)):
+            run.met.append(condition)
+        return answer
 
     def __index__(self) -> int:
         known = self._known("a variable as an index or a count")
@@ -105,15 +104,14 @@ def _power(base: Term, exponent: Term) -> Term:
     return base.sqrt() if is_root else base**exponent
 
 
-class _Undecided(Exception):
-    """The run has come to a comparison that it was not told how to decide."""
-
-
 class _Run(Evaluation):
+    """One way through the bonus. `met` has the comparisons that are true on it."""
+
     kind = _Traced
 
-    def __init__(self, decisions: tuple[bool, ...]) -> None:
-        self.decisions, self.steps = iter(decisions), 0
+    def __init__(self, way: Way) -> None:
+        self.way, self.steps = way, 0
+        self.met: list[Term] = []
 
     def work(self, steps: int = 1) -> None:
         self.steps += steps
@@ -121,22 +119,21 @@ class _Run(Evaluation):
             refuse("a bonus with so many steps")
 
 
-def _follow(bonus: Any, variables: dict[str, Term], decisions: tuple[bool, ...]) -> Term:
-    """The bonus after these outcomes of its first comparisons."""
+def _as_term(bonus: Any, variables: dict[str, Term]) -> Term:
+    given, cases = {name: _Traced(term) for name, term in variables.items()}, []
     try:
-        with _Run(decisions):
-            read = Reading(lambda value, name: _Traced.of(value), literals=True)
-            given = {name: _Traced(term) for name, term in variables.items()}
-            return _Traced.of(read.function(bonus, "bonus")(**given)).term
-    except _Undecided as undecided:
-        if len(decisions) == _MOST_DECISIONS:
-            refuse("a bonus with so many cases")
-        then, otherwise = (_follow(bonus, variables, (*decisions, x)) for x in (True, False))
-        return terms.where(undecided.args[0], then, otherwise)
+        for way in every_way(_MOST_CASES):
+            with _Run(way) as run:
+                reading = Reading(lambda value, name: _Traced.of(value), literals=True)
+                cases.append((run.met, _Traced.of(reading.call(bonus, "bonus", given)).term))
     except InputError:
         raise
     except Exception as error:
         raise InputError(f"the bonus cannot be read as a formula: it raises {error!r}") from error
+    _, formula = cases.pop()  # on the last way every comparison is false
+    for met, term in reversed(cases):
+        formula = terms.where(terms.all_of(met), term, formula)
+    return formula
 
 
 def _compare_in_floats(bonus: Any, names: list[str], formula: Term) -> None:

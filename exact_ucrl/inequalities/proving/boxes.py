@@ -9,11 +9,10 @@ from fractions import Fraction
 
 from flint import arb
 
-from exact_ucrl.formulas.number import NONNEGATIVE
 from exact_ucrl.inequalities.proving.forms import Algebra, Form, evaluate
 from exact_ucrl.inequalities.proving.intervals import Intervals, Span, hull
 from exact_ucrl.inequalities.proving.tape import Goal
-from exact_ucrl.inequalities.real import Real
+from exact_ucrl.inequalities.real import NONNEGATIVE, Real
 
 Box = dict[int, Span]
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from exact_ucrl.formulas.number import (
+from exact_ucrl.inequalities.proving.forms import Form
+from exact_ucrl.inequalities.real import (
     ANY_SIGN,
     NEGATIVE,
     NONNEGATIVE,
@@ -12,9 +13,8 @@ from exact_ucrl.formulas.number import (
     POSITIVE,
     ZERO,
     Signs,
+    signs_of,
 )
-from exact_ucrl.inequalities.proving.forms import Form
-from exact_ucrl.inequalities.real import signs_of
 
 Facts = Mapping[Form, Signs]
 """The signs that each form may have."""

@@ -13,9 +13,8 @@ from typing import Any
 
 from flint import arb
 
-from exact_ucrl.formulas.number import Signs
 from exact_ucrl.inequalities.proving.tape import Node, Tape
-from exact_ucrl.inequalities.real import ENCLOSE, Real
+from exact_ucrl.inequalities.real import ENCLOSE, Real, Signs
 
 Span = tuple[float, float]
 

@@ -11,13 +11,20 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from exact_ucrl.formulas.number import NONNEGATIVE, NONPOSITIVE, NONZERO, POSITIVE, ZERO
 from exact_ucrl.inequalities.proving.forms import Form, TooLarge
 from exact_ucrl.inequalities.proving.solver import Effort, Solver
 from exact_ucrl.inequalities.proving.sums import Fact, NoSum, Sums, Term
 from exact_ucrl.inequalities.proving.tape import Condition, Goal
 from exact_ucrl.inequalities.proving.totals import Places, TraceWithTotals
-from exact_ucrl.inequalities.real import Real, unknown
+from exact_ucrl.inequalities.real import (
+    NONNEGATIVE,
+    NONPOSITIVE,
+    NONZERO,
+    POSITIVE,
+    ZERO,
+    Real,
+    unknown,
+)
 
 _MOST_CASES = 64
 _LONGEST_BASE = 50

@@ -3,77 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any
 
-from exact_ucrl.formulas.number import NONNEGATIVE, ZERO, Signs, Undefined, fail
+from exact_ucrl.formulas.branches import CannotTrace, Way, every_way
+from exact_ucrl.formulas.number import Undefined
 from exact_ucrl.inequalities.any_length import NeedsLength
 from exact_ucrl.inequalities.proving.clock import Clock, OutOfTime
 from exact_ucrl.inequalities.proving.intervals import Intervals
 from exact_ucrl.inequalities.proving.regions import Region
 from exact_ucrl.inequalities.proving.tape import Condition, Goal, Tape
-from exact_ucrl.inequalities.real import Exact, NeedsValue, Real, unknown
+from exact_ucrl.inequalities.real import NONNEGATIVE, ZERO, Exact, NeedsValue, Real, Signs, unknown
 from exact_ucrl.inequalities.statement import Statement
 
 _MOST_PATHS = 3000
-_MOST_DECISIONS = 300
 _LONGEST = 10**6
 
 
-class CannotTrace(Exception):
-    """The functions cannot be turned into a formula; the message says why."""
-
-
-def _cannot(reason: str) -> NoReturn:
-    fail(CannotTrace(reason))
-
-
 class Path:
-    """One way through the comparisons: those in `script`, and then the first branch of each.
+    """What one `way` has assumed, its `premises`, and `goals` that say its formulas have values."""
 
-    `premises` is what it has assumed, and `goals` say that its formulas have values. Each branch
-    that it does not take is added to `waiting`.
-    """
-
-    def __init__(self, script: list[Condition], waiting: list[list[Condition]]) -> None:
-        self.script, self.waiting = script, waiting
-        self.taken: list[Condition] = []
+    def __init__(self, way: Way) -> None:
+        self.way = way
         self.premises: list[Condition] = []
         self.known: dict[int, Signs] = {}
         self.goals: list[Goal] = []
-
-    @property
-    def is_new(self) -> bool:
-        """Whether it has left the part that an earlier path shares."""
-        return len(self.taken) >= len(self.script)
 
     def assume(self, node: int, signs: Signs) -> None:
         self.known[node] = signs
         self.premises.append((node, signs))
 
-    def branch(self, first: Condition, second: Condition) -> bool:
-        """Take one, and say whether it was the first."""
-        if len(self.taken) >= _MOST_DECISIONS:
-            _cannot(f"it makes more than {_MOST_DECISIONS} comparisons in a row")
-        if self.is_new:
-            self.waiting.append([*self.taken, second])
-            chosen = first
-        elif (chosen := self.script[len(self.taken)]) not in (first, second):
-            _cannot("it does not behave in the same way each time")
-        self.taken.append(chosen)
-        self.assume(*chosen)
-        return chosen == first
-
 
 def every_path() -> Iterator[Path]:
-    """Each must be followed to its end before the next is asked for."""
-    waiting: list[list[Condition]] = [[]]
-    for _ in range(_MOST_PATHS):
-        yield (path := Path(waiting.pop(), waiting))
-        if not path.is_new:
-            _cannot("it does not behave in the same way each time")
-        if not waiting:
-            return
-    _cannot(f"its comparisons make more than {_MOST_PATHS:,} cases")
+    return map(Path, every_way(_MOST_PATHS))
 
 
 class Trace(Exact):
@@ -147,14 +108,16 @@ class Trace(Exact):
         node, possible = self._possible(number)
         if possible <= signs or not possible & signs:
             return possible <= signs
-        return self.path.branch((node, possible & signs), (node, possible - signs))
+        answer = self.path.way.answer((node, signs))
+        self.path.assume(node, possible & signs if answer else possible - signs)
+        return answer
 
     def require(self, number: Real, signs: Signs) -> bool:
         if self.selects and self.inside_numpy:
             return self.decide(number, signs)
         node, possible = self._possible(number)
         if not possible <= signs:
-            if self.path.is_new:  # else an earlier path has this goal
+            if self.path.way.is_new:  # else an earlier path has this goal
                 self.path.goals.append(Goal(tuple(self.path.premises), (node, signs)))
             self.path.assume(node, possible & signs or signs)
         return True

@@ -6,19 +6,19 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 
-from exact_ucrl.formulas.number import ANY_SIGN, NONNEGATIVE, Signs
+from exact_ucrl.formulas.branches import CannotTrace
 from exact_ucrl.inequalities.proving.boxes import by_boxes
 from exact_ucrl.inequalities.proving.clock import Clock
 from exact_ucrl.inequalities.proving.forms import Algebra, Form, TooLarge
 from exact_ucrl.inequalities.proving.lengths import GoalWithTotals
-from exact_ucrl.inequalities.proving.paths import CannotTrace, Trace
+from exact_ucrl.inequalities.proving.paths import Trace
 from exact_ucrl.inequalities.proving.reduction import Reduction
 from exact_ucrl.inequalities.proving.regions import Region, regions
 from exact_ucrl.inequalities.proving.solver import Effort, Solver
 from exact_ucrl.inequalities.proving.sums import Sums
 from exact_ucrl.inequalities.proving.tape import Goal
 from exact_ucrl.inequalities.proving.totals import TraceWithTotals
-from exact_ucrl.inequalities.real import Real
+from exact_ucrl.inequalities.real import ANY_SIGN, NONNEGATIVE, Real, Signs
 from exact_ucrl.inequalities.statement import Keys, Point, Statement
 
 FEW_REGIONS, MANY_REGIONS = 24, 400

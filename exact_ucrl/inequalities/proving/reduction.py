@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from exact_ucrl.formulas.number import ANY_SIGN, NONNEGATIVE, Signs
 from exact_ucrl.inequalities.proving.facts import Contradiction, Facts, assume, connected
 from exact_ucrl.inequalities.proving.forms import Form, TooLarge
 from exact_ucrl.inequalities.proving.rules import Nonnegative, Rules, Step
 from exact_ucrl.inequalities.proving.samples import Samples
 from exact_ucrl.inequalities.proving.solver import Effort, Solver
-from exact_ucrl.inequalities.real import signs_of
+from exact_ucrl.inequalities.real import ANY_SIGN, NONNEGATIVE, Signs, signs_of
 
 _QUICK = Effort(work=10_000, share=0.0125, refinements=2)
 _LONGEST_CHAIN = 60

@@ -12,7 +12,9 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from exact_ucrl.formulas.number import (
+from exact_ucrl.inequalities.proving.facts import Contradiction, Facts, assume, plain_signs
+from exact_ucrl.inequalities.proving.forms import Form, TooLarge
+from exact_ucrl.inequalities.real import (
     ANY_SIGN,
     NEGATIVE,
     NONNEGATIVE,
@@ -22,8 +24,6 @@ from exact_ucrl.formulas.number import (
     ZERO,
     Signs,
 )
-from exact_ucrl.inequalities.proving.facts import Contradiction, Facts, assume, plain_signs
-from exact_ucrl.inequalities.proving.forms import Form, TooLarge
 
 Condition = tuple[Form, Signs, Facts]
 """The form has one of the signs wherever the facts hold."""

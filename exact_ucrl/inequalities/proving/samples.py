@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from exact_ucrl.formulas.number import NONZERO, ZERO, Signs
 from exact_ucrl.inequalities.proving.facts import Facts
 from exact_ucrl.inequalities.proving.forms import Algebra, Form
+from exact_ucrl.inequalities.real import NONZERO, ZERO, Signs
 
 _POINTS = 300
 _FUNCTIONS: dict[str, Any] = {

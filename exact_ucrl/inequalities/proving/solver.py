@@ -17,30 +17,25 @@ from typing import Any, NamedTuple
 import flint
 from flint import arb, fmpq, fmpq_mat
 
-from exact_ucrl.formulas.number import (
+from exact_ucrl.inequalities.proving import worker
+from exact_ucrl.inequalities.proving.clock import Clock
+from exact_ucrl.inequalities.proving.facts import Facts
+from exact_ucrl.inequalities.proving.forms import Algebra, Form, evaluate
+from exact_ucrl.inequalities.real import (
     ANY_SIGN,
     NEGATIVE,
     NONNEGATIVE,
     NONPOSITIVE,
     NONZERO,
     POSITIVE,
+    PRECISION,
+    SIGNS,
     ZERO,
     Signs,
+    signs_of,
 )
-from exact_ucrl.inequalities.proving import worker
-from exact_ucrl.inequalities.proving.clock import Clock
-from exact_ucrl.inequalities.proving.facts import Facts
-from exact_ucrl.inequalities.proving.forms import Algebra, Form, evaluate
-from exact_ucrl.inequalities.real import PRECISION, signs_of
 
-_RELATIONS = {
-    POSITIVE: ">",
-    NONNEGATIVE: ">=",
-    ZERO: "=",
-    NONPOSITIVE: "<=",
-    NEGATIVE: "<",
-    NONZERO: "distinct",
-}
+_RELATIONS = {signs: {"==": "=", "!=": "distinct"}.get(x, x) for x, signs in SIGNS.items()}
 _HIGHEST_ORDER = 4
 _MOST_POINTS = 24
 

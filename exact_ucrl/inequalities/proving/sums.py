@@ -18,7 +18,12 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from exact_ucrl.formulas.number import (
+from exact_ucrl.inequalities.proving.forms import Algebra, Form, TooLarge
+from exact_ucrl.inequalities.proving.paths import Trace
+from exact_ucrl.inequalities.proving.reduction import Reduction
+from exact_ucrl.inequalities.proving.solver import Effort, Solver
+from exact_ucrl.inequalities.proving.tape import Goal
+from exact_ucrl.inequalities.real import (
     ANY_SIGN,
     NEGATIVE,
     NONNEGATIVE,
@@ -27,11 +32,6 @@ from exact_ucrl.formulas.number import (
     ZERO,
     Signs,
 )
-from exact_ucrl.inequalities.proving.forms import Algebra, Form, TooLarge
-from exact_ucrl.inequalities.proving.paths import Trace
-from exact_ucrl.inequalities.proving.reduction import Reduction
-from exact_ucrl.inequalities.proving.solver import Effort, Solver
-from exact_ucrl.inequalities.proving.tape import Goal
 
 _MOST_OUTCOMES = 50
 

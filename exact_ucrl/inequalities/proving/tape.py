@@ -6,8 +6,7 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from exact_ucrl.formulas.number import Signs
-from exact_ucrl.inequalities.real import Real
+from exact_ucrl.inequalities.real import Real, Signs
 
 
 class Node(NamedTuple):

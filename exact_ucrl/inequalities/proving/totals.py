@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from exact_ucrl.formulas.number import NONNEGATIVE, Undefined
+from exact_ucrl.formulas.number import Undefined
 from exact_ucrl.inequalities.any_length import AnyLength, Lengths, needs_length
 from exact_ucrl.inequalities.proving.clock import Clock
 from exact_ucrl.inequalities.proving.forms import Algebra, Form
 from exact_ucrl.inequalities.proving.paths import Path, Trace, every_path
 from exact_ucrl.inequalities.proving.regions import Region
 from exact_ucrl.inequalities.proving.tape import Condition, Goal
-from exact_ucrl.inequalities.real import Real, unknown
+from exact_ucrl.inequalities.real import NONNEGATIVE, Real, unknown
 from exact_ucrl.inequalities.statement import Statement
 
 Piece = tuple[tuple[Condition, ...], int]
@@ -149,7 +149,7 @@ class TraceWithTotals(Trace, Lengths):
                 term = self._term(entry)
                 if term is None:
                     self.path.goals.append(Goal(tuple(self.path.premises)))
-                for goal in self.path.goals if outermost.is_new else ():
+                for goal in self.path.goals if outermost.way.is_new else ():
                     premises = (*outermost.premises, *places.bounds, *self._renamed(goal.premises))
                     conclusion = self._renamed([goal.conclusion])[0] if goal.conclusion else None
                     outermost.goals.append(Goal(premises, conclusion))

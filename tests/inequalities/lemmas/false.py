@@ -8,10 +8,10 @@ from unittest import mock
 import numpy as np
 
 from exact_ucrl.claims import Simplex, Vector
+from exact_ucrl.formulas.branches import CannotTrace
 from exact_ucrl.inequalities.lemma import Lemma
 from exact_ucrl.inequalities.proving.clock import Clock, OutOfTime
 from exact_ucrl.inequalities.proving.lengths import GoalWithTotals
-from exact_ucrl.inequalities.proving.paths import CannotTrace
 from exact_ucrl.inequalities.proving.prover import ROUNDS, Prover, proves_every_length
 from exact_ucrl.inequalities.proving.samples import Samples
 from exact_ucrl.inequalities.real import real
