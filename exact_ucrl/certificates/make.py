@@ -267,8 +267,7 @@ def certify(
     sign_of(sense)
     noise = _NOISE[validation.choice(method, _NOISE, "method")]
     horizon = validation.whole(horizon, "horizon")
-    if not validation.shaped(validation.numeric(effort, "effort"), (), "effort") >= 0:
-        raise InputError(f"effort is {effort}, not a number of at least 0")
+    effort = validation.effort(effort)
     if start is None:
         start = truth.initial if isinstance(truth, MDP) else 0
     try:

@@ -22,6 +22,8 @@ MEMORY_VARIABLE = "EXACT_UCRL_MEMORY_GIB"
 
 def require_memory(size: float, what: str) -> None:
     """Refuse a job of `size` bytes before it starts, if that is past the limit."""
+    if size < 2**20:  # so small a job takes less time than reading the setting
+        return
     setting = os.environ.get(MEMORY_VARIABLE, "8")
     try:
         limit = float(setting)
@@ -159,11 +161,23 @@ def time_limit(seconds: Any, may_be_zero: bool = False) -> float:
     """A limit in seconds. None is no limit, and gives infinity."""
     if seconds is None:
         return math.inf
-    is_number = isinstance(seconds, numbers.Real)
+    is_number = isinstance(seconds, float | numbers.Real)
     if is_number and (float(seconds) > 0 or (may_be_zero and seconds == 0)):
         return float(seconds)
     expected = "number of seconds of at least 0" if may_be_zero else "positive number of seconds"
     raise InputError(f"time_limit is {seconds!r}, not a {expected} or None")
+
+
+def gap(width: object) -> float:
+    if not (isinstance(width, float | numbers.Real) and 0 < float(width) < math.inf):
+        raise InputError(f"gap is {width!r}, not a finite number above 0")
+    return float(width)
+
+
+def effort(seconds: float) -> float:
+    if not shaped(numeric(seconds, "effort"), (), "effort") >= 0:
+        raise InputError(f"effort is {seconds}, not a number of at least 0")
+    return float(seconds)
 
 
 def choice(value: Any, allowed: Collection[str], name: str) -> str:

@@ -18,11 +18,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from exact_ucrl.compiled.arrays import IntArray
+from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError, SolverError
 from exact_ucrl.models.mdp import MDP, require_mdp
 from exact_ucrl.planning.backups import EPSILON
 from exact_ucrl.planning.markov import ChainSolver, ShortestPaths
-from exact_ucrl.planning.settle import seconds
 from exact_ucrl.planning.summary import outward
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def diameter(
     from scipy.sparse import csgraph
 
     require_mdp(mdp)
-    time_limit = seconds(time_limit)
+    time_limit = validation.time_limit(time_limit)
     if not (progress is None or callable(progress)):
         raise InputError(f"progress is {progress!r}, not a function of the targets just finished")
     rows = sparse.csr_array(mdp.rows.probabilities())  # a missing action is a self-loop

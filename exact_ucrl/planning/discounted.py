@@ -168,7 +168,7 @@ def discounted_value_iteration(
 
     paid = table[confidence.available].astype(np.float64)
     floors = penalties.floors(paid, 1 / float(stopping), least)
-    q = penalties.restore_digits(plan.q, plan.error, with_floor, floors)
+    q, _ = penalties.restore_digits(plan.q, plan.error, with_floor, floors)
     return plan if q is plan.q else _moved_to(q, plan, stopping, sum(sweeps))
 
 

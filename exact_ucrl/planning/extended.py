@@ -6,32 +6,45 @@ from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
+from exact_ucrl.compiled.arrays import Table
 from exact_ucrl.core import validation
+from exact_ucrl.models.mdp import stored_steps
+from exact_ucrl.planning.rational import solve_in_integers
 from exact_ucrl.planning.recursion import (
     Plan,
+    Terminal,
     checked_terminal_values,
     model_rewards,
     require_room,
     solve,
 )
 from exact_ucrl.sets.base import ConfidenceSet
+from exact_ucrl.sets.exact_kernels import ExactKernel
 from exact_ucrl.sets.step import kernel_for, optimistic_step, sign_of
 
 
-class Models(Sequence[Any]):
+class Models(Sequence[Table]):
     """models[h] is the model that the plan assumes at step h. Each is computed when asked for."""
 
-    def __init__(self, confidence: ConfidenceSet, values: NDArray[Any], **how: Any) -> None:
-        self._confidence, self._next_values, self._how = confidence, values[1:], how
+    def __init__(
+        self,
+        confidence: ConfidenceSet,
+        values: NDArray[Any],
+        method: str,
+        sense: str,
+        solver: str | None,
+    ) -> None:
+        self._confidence, self._values, self._how = confidence, values, (method, sense, solver)
 
     def __len__(self) -> int:
-        return len(self._next_values)
+        return len(self._values) - 1
 
-    def __getitem__(self, step: Any) -> Any:
+    def __getitem__(self, step: int | slice) -> Table:
         if isinstance(step, slice):
             return [self[h] for h in range(len(self))[step]]
-        confidence = self._confidence.stage(range(len(self))[step])
-        return optimistic_step(confidence, self._next_values[step], **self._how).distribution
+        h = range(len(self))[step]
+        confidence = self._confidence.stage(h)
+        return optimistic_step(confidence, self._values[h + 1], *self._how).distribution
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,18 +111,21 @@ def plan_over_set(
     confidence: ConfidenceSet,
     rewards: NDArray[Any],
     horizon: int,
-    method: str,
-    sense: str,
-    solver: str | None,
-    terminal: NDArray[Any] | None,
+    method: str = "greedy",
+    sense: str = "max",
+    solver: str | None = None,
+    terminal: Terminal = None,
     caps: NDArray[Any] | None = None,
 ) -> ExtendedPlan:
     """The recursion with the set's optimistic step as its backup, on checked rewards."""
     kernel, sign = kernel_for(confidence, method, solver), sign_of(sense)
     available, entries, staged = confidence.available, confidence.entries, confidence.staged
     require_room(horizon, *available.shape)
-    problem = rewards, available, horizon, sign, caps
-    plan = solve(kernel, entries, *problem, staged=staged, terminal=terminal)
-    models = Models(confidence, plan.values, method=method, sense=sense, solver=solver)
+    problem = stored_steps(rewards), available, horizon, sign, caps
+    if isinstance(kernel, ExactKernel) and kernel.whole is not None:
+        plan = Plan(*solve_in_integers(kernel.whole, *problem, staged, terminal))
+    else:
+        plan = solve(kernel, entries, *problem, staged=staged, terminal=terminal)
+    models = Models(confidence, plan.values, method, sense, solver)
     lp = (kernel.fallbacks, kernel.solver) if method == "lp" else (0, None)
-    return ExtendedPlan(plan.values, plan.q, plan.policy, models, *lp)
+    return ExtendedPlan(plan.values, plan.q, plan.policy, models, *lp, _floors=plan._floors)

@@ -1,34 +1,25 @@
 """The extended value as one LP over occupancy measures, with no backward induction in it."""
 
-from typing import Any
-
 import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import IntArray
 from exact_ucrl.core import validation
+from exact_ucrl.planning import penalties
 from exact_ucrl.planning.recursion import model_rewards
 from exact_ucrl.sets.base import ConfidenceSet
 
 
-def _flows(confidence: ConfidenceSet, rows: IntArray) -> tuple[Any, Any, list[Any]]:
+def _flows(
+    confidence: ConfidenceSet, rows: IntArray
+) -> tuple[cp.Variable, cp.Variable, list[cp.Constraint]]:
     """An occupancy and a flow for each of `rows`, and the constraints that tie them to the set."""
     occupancy = cp.Variable((len(rows), 1), name="occupancy", nonneg=True)
     flow = cp.Variable((len(rows), confidence.states), name="flow", nonneg=True)
     inside = confidence.constraints(flow, occupancy, *confidence.parameters(rows))
     return occupancy, flow, [cp.sum(flow, axis=1, keepdims=True) == occupancy, *inside]
-
-
-def _without_large_penalties(
-    rewards: FloatArray, available: BoolArray, horizon: int, terminal: FloatArray
-) -> FloatArray:
-    """rewards[h, s, a], each raised to no further below its state's best than the values spread."""
-    rewards = np.broadcast_to(rewards, (horizon, *available.shape))
-    best = np.where(available, rewards, -np.inf).max(axis=2, keepdims=True)
-    spread = np.ptp(best, axis=1).sum() + np.ptp(terminal)  # bounds each span of values
-    return np.maximum(rewards, best - 2 * (spread + np.abs(best).max() or 1))
 
 
 def occupancy_problem(
@@ -43,8 +34,8 @@ def occupancy_problem(
 
     For each step and available pair, "occupancy" is the probability of taking that pair, and
     "flow" splits it over next states. A flow lies in its occupancy times the pair's set, which is
-    a convex condition on both. A penalty so large that no optimal policy pays it is cut to one of
-    which that is still true, since it would use up a solver's precision.
+    a convex condition on both. A huge penalty that every state can avoid is raised to one that no
+    optimal policy pays either, since it would use up a solver's precision.
 
     Parameters
     ----------
@@ -71,7 +62,6 @@ def occupancy_problem(
     step = np.repeat(np.arange(horizon), len(rows))
     staged_rows = step * states * actions + every_step
     occupancy, flow, inside = _flows(confidence, staged_rows if confidence.staged else every_step)
-    earned = _without_large_penalties(rewards, confidence.available, horizon, terminal)
     ones, column = np.ones(len(step)), np.arange(len(step))
     by_state = sparse.csr_array((ones, (step * states + every_step // actions, column)))
     by_step = sparse.csr_array((ones, (step, column)))
@@ -79,9 +69,10 @@ def occupancy_problem(
     constraints = [leaving[0] == arriving, *inside]
     if horizon > 1:
         constraints.append(leaving[1:] == by_step[:-1] @ flow)
-    total = cp.sum(earned.ravel()[staged_rows] @ occupancy) + cp.sum(
-        by_step[[-1]] @ flow @ terminal
-    )
+    least, span = penalties.avoidable(rewards, confidence.available, horizon, terminal)
+    raised = np.maximum(rewards, least - 2 * (horizon + 1) * span)
+    earned = np.broadcast_to(raised, (horizon, states, actions)).ravel()[staged_rows]
+    total = cp.sum(earned @ occupancy) + cp.sum(by_step[[-1]] @ flow @ terminal)
     return cp.Problem(cp.Maximize(total), constraints)
 
 
@@ -107,7 +98,7 @@ def gain_problem(confidence: ConfidenceSet, rewards: ArrayLike) -> cp.Problem:
     best = np.where(confidence.available, rewards, -np.inf).max(axis=1)
     earned, size = rewards.ravel()[rows], np.abs(best).max() or 1
     shortfall = (best.min() - earned) / size
-    unit = 1 / np.where(shortfall > 1000, shortfall, 1)
+    unit = 1 / np.where(shortfall > penalties.DEPTH, shortfall, 1)
     by_state = sparse.csr_array((unit, (rows // actions, np.arange(len(rows)))))
     stationary = [unit @ occupancy[:, 0] == 1, by_state @ occupancy[:, 0] == unit @ flow]
     return cp.Problem(cp.Maximize((unit * earned) @ occupancy[:, 0]), stationary + inside)

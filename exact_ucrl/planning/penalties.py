@@ -1,11 +1,13 @@
 """Huge penalties, such as −1e9 on a forbidden action, and the one way in which they are handled.
 
 Rounding grows with the span of the values, so one state worth −1e9 blurs all the others, also
-those that never lead there. The remedy is to raise the penalties to a *floor*, and to plan again.
-A number that no floor changes pays no penalty, and the plan with the mild floor has its digits.
+those that never lead there. The penalties are the rewards below a *drop*, and the remedy is to
+raise them to a *floor*. If every state can avoid them, that changes no optimum. Otherwise plan
+again: a number that no floor changes pays no penalty, and takes its digits from a mild floor.
 """
 
 from collections.abc import Callable, Iterable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from exact_ucrl.compiled.arrays import BoolArray, FloatArray
 from exact_ucrl.core import validation
 
 DEPTH = 1000  # a deep floor costs this many episodes' worth of the rewards above it
+Error = float | Fraction
 
 
 def drops(rewards: FloatArray, steps: float) -> list[tuple[float, float]]:
@@ -44,25 +47,40 @@ def floors(rewards: FloatArray, steps: float, least_value: float) -> list[float]
 
 def restore_digits(
     numbers: NDArray[Any],
-    error: Any,
-    with_floor: Callable[[float], tuple[NDArray[Any], Any]],
+    error: Error,
+    with_floor: Callable[[float], tuple[NDArray[Any], Error]],
     floors: Iterable[float],
-) -> NDArray[Any]:
+) -> tuple[NDArray[Any], FloatArray]:
     """`numbers`, each replaced by its value at the mildest floor that does not change it.
 
     `with_floor` gives the same numbers with the penalties raised, and their error. An entry is
-    replaced only once two floors agree with it and with each other, to within their errors.
+    replaced only once two floors agree with it and with each other, to within their errors. The
+    second array has the floor that each entry was taken from, or −inf.
     """
     best = previous = numbers
-    unchanged = np.ones(numbers.shape, dtype=bool)
+    unchanged, sources = np.ones(numbers.shape, dtype=bool), np.full(numbers.shape, -np.inf)
     for count, floor in enumerate(floors, 1):
         milder, its_error = with_floor(floor)
         with np.errstate(invalid="ignore"):  # a missing action has −inf in both
             unchanged &= abs(milder - previous) <= error + its_error
         if count > 1:
-            best = np.where(unchanged, milder, best)
+            best, sources[unchanged] = np.where(unchanged, milder, best), floor
         previous, error = milder, its_error
-    return best
+    return best, sources
+
+
+def avoidable(
+    rewards: FloatArray, available: BoolArray, horizon: int, terminal: FloatArray | None = None
+) -> tuple[float, float]:
+    """The first of the `drops` that every state can stay above, or (−inf, 0) if there is none.
+
+    No optimal policy takes an action below it. Terminal values are the rewards of one more step.
+    """
+    paid, steps = rewards[..., available], horizon
+    lowest = np.where(available, rewards, -np.inf).max(axis=-1).min()
+    if terminal is not None:
+        paid, steps, lowest = np.append(paid, terminal), steps + 1, min(lowest, terminal.min())
+    return next((drop for drop in drops(paid, steps) if drop[0] <= lowest), (-np.inf, 0.0))
 
 
 def ucbvi_range(
@@ -72,9 +90,9 @@ def ucbvi_range(
 
     By default it holds [0, 1] and every reward, but for the penalties that every state can avoid.
     """
-    best, paid = np.where(available, rewards, -np.inf).max(axis=-1), rewards[..., available]
     if given is not None:
+        best = np.where(available, rewards, -np.inf).max(axis=-1)
         return validation.range_of_rewards(best, given)
-    floats, lowest = paid.astype(np.float64), float(best.min())
-    least = next((least for least, _ in drops(floats, horizon) if least <= lowest), -np.inf)
-    return validation.range_of_rewards(paid[floats >= least])
+    floats = rewards.astype(np.float64)
+    least, _ = avoidable(floats, available, horizon)
+    return validation.range_of_rewards(rewards[available & (floats >= least)])

@@ -8,10 +8,9 @@
 backups use all cores, and for the LP and Fractions.
 """
 
-from __future__ import annotations  # else each plan would evaluate those of its inner functions
-
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -30,8 +29,7 @@ from exact_ucrl.compiled.kernels import (
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.models.mdp import require_steps, reward_table, stored_steps
-from exact_ucrl.planning import penalties
-from exact_ucrl.planning.rational import solve_in_integers
+from exact_ucrl.planning.penalties import DEPTH, floors, restore_digits
 from exact_ucrl.planning.summary import state_table
 from exact_ucrl.sets.base import ConfidenceSet, require_set
 
@@ -41,6 +39,8 @@ if TYPE_CHECKING:
 _ENTRIES_A_CALL = 2**27  # compiled code cannot be interrupted, so it returns this often
 _NO_PROBABILITIES, _NO_CAP = np.zeros((0, 1, 1)), np.full(1, np.inf)
 
+Terminal = NDArray[Any] | None  # v_H[s], where None is 0
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan:
@@ -49,6 +49,8 @@ class Plan:
     values: NDArray[Any]
     q: NDArray[Any]
     policy: IntArray
+    # [h, s]: the floor on the penalties from whose plan a value has its digits, or −inf
+    _floors: FloatArray | None = field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
         horizon, states, actions = self.q.shape
@@ -60,7 +62,7 @@ class Plan:
         table = state_table("value", self.values[0], self.policy[0])
         return f"A plan for {len(self.policy):,} steps. At the first:\n{table}"
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> "pd.DataFrame":
         """One row for each step and state, with its `value` and `action`."""
         import pandas as pd
 
@@ -112,12 +114,12 @@ def _average(q: Any, probabilities: Any, values: Any) -> None:
 
 
 @generic
-def _ends(values: Any) -> tuple[Any, Any]:
-    """The least and the largest value."""
-    least = largest = values[0]
+def _reaches(values: NDArray[Any], depth: float) -> bool:
+    """Whether some value is at least `depth` below 0."""
+    found = False
     for state in range(len(values)):
-        least, largest = min(least, values[state]), max(largest, values[state])
-    return least, largest
+        found |= values[state] <= -depth
+    return found
 
 
 class _Recursion(NamedTuple):
@@ -133,31 +135,31 @@ class _Recursion(NamedTuple):
     q: NDArray[Any]
     policy: IntArray
     scratch: NDArray[Any]  # the centred values, and then a backup for each row; zeros at first
+    idle: int  # the last step if it would back up only zeros, or else −1
 
 
-def _steps(kernel: Kernel, recursion: _Recursion, first_step: int, end_step: int) -> Any:
-    """Plan the steps from `end_step` − 1 back to `first_step`. Return the least value backed up."""
-    rewards, caps, sign, staged, fixed, probabilities, values, q, policy, scratch = recursion
+def _steps(kernel: Kernel, recursion: _Recursion, first_step: int, end_step: int) -> bool:
+    """Plan the steps from `end_step` − 1 back to `first_step`. Was a value deep enough to blur?"""
+    rewards, caps, sign, staged, fixed, probabilities, values, q, policy, scratch, idle = recursion
     _, states, actions = q.shape
-    centred, backups = scratch[:states], scratch[states:]
-    least, largest = _ends(values[end_step])
+    centred, backups, deep = scratch[:states], scratch[states:], False
     for h in range(end_step - 1, first_step - 1, -1):
-        first = h * states * actions if staged else 0
+        first = staged * h * states * actions
         last, low = first + states * actions, 0
-        if h + 1 < len(q) or least != 0 or largest != 0:  # the last step may back up only zeros
+        if h != idle:
             low = back_up_rows(kernel, values[h + 1], sign, centred, backups, first, last)
-            least = min(least, low if sign > 0 else _ends(values[h + 1])[0])
+            deep |= low <= -DEPTH if sign > 0 else _reaches(values[h + 1], DEPTH)
         reward, cap = rewards[min(h, len(rewards) - 1)], caps[min(h, len(caps) - 1)]
         choose(backups[first:], low, sign, reward, cap, fixed, q[h], policy[h], values[h])
         if len(probabilities):
             _average(q[h], probabilities[min(h, len(probabilities) - 1)], values[h])
-    return least
+    return deep
 
 
 _compiled_steps = jit(_steps)
 
 
-def require_room(horizon: Any, states: int, actions: int) -> int:
+def require_room(horizon: int, states: int, actions: int) -> int:
     """The horizon, if a plan of that length fits in memory."""
     horizon = validation.whole(horizon, "horizon")
     size = 8 * (horizon + 1) * (states * (actions + 2) + 1)
@@ -176,81 +178,88 @@ def solve(
     policy: IntArray | None = None,
     probabilities: NDArray[Any] | None = None,
     staged: bool = False,
-    terminal: NDArray[Any] | None = None,
+    terminal: Terminal = None,
 ) -> Plan:
     """Run the recursion in the dtype of `rewards`, which go by [s, a] or by [h, s, a].
 
     A `staged` kernel has rows for each step, and `entries` counts them all. With a policy[h, s], or
     with probabilities[s, a] or [h, s, a], the values are those of that policy.
     """
-    fixed, rewards = policy is not None, stored_steps(rewards)
-    whole = getattr(kernel, "whole", None)
-    if whole is not None and not fixed and probabilities is None:
-        exact = validation.rationals(np.where(available, rewards, 0))
-        problem = exact, available, horizon, sign, caps, staged, terminal
-        return Plan(*solve_in_integers(whole, *problem))
-    (states, actions), dtype = available.shape, rewards.dtype
-    rows = states * actions * (horizon if staged else 1)
-    entries = -(-entries // horizon) if staged else entries  # of one backup
+    rewards = stored_steps(rewards)
     mixed = _NO_PROBABILITIES if probabilities is None else stored_steps(probabilities).copy()
-    options = _NO_CAP if caps is None else caps, sign, staged, fixed, mixed
-
-    def plan_with(rewards: NDArray[Any], terminal: NDArray[Any] | None) -> tuple[Plan, Any]:
-        """The plan, and the least value that it backed up."""
-        values = np.empty((horizon + 1, states), dtype)
-        values[horizon] = _zero(dtype) if terminal is None else terminal
-        q = np.empty((horizon, states, actions), dtype)
-        chosen = np.empty((horizon, states), np.int64) if policy is None else policy
-        table = np.ascontiguousarray(np.where(available, rewards, -np.inf))
-        scratch = np.zeros(states + padded(rows), dtype)
-        recursion = _Recursion(table, *options, values, q, chosen, scratch)
-        plan = Plan(values, q, chosen)
-        if not is_compiled(kernel) or entries >= THREADED_FROM:
-            return plan, _steps(callable_from_python(kernel, entries), recursion, 0, horizon)
-        least, end = 0.0, horizon
-        while end > 0:
-            first = max(0, end - _ENTRIES_A_CALL // entries)
-            least, end = min(least, _compiled_steps(kernel, recursion, first, end)), first
-        return plan, least
-
-    plan, least = plan_with(rewards, terminal)
-    if least > -penalties.DEPTH or dtype.kind == "O":
+    how = kernel, entries, available, horizon, sign, caps, policy, mixed, staged
+    plan, is_blurred = _plan(rewards, terminal, *how)
+    if not is_blurred or rewards.dtype.kind == "O":
         return plan
 
     def q_and_error(plan: Plan) -> tuple[FloatArray, float]:
-        rounding = 2.3e-16 * (4 + 2 * math.sqrt(states))
+        rounding = 2.3e-16 * (4 + 2 * math.sqrt(len(available)))
         spans = np.ptp(plan.values, axis=1).sum()
         return plan.q, 2 * getattr(kernel, "tolerance", rounding) * spans
 
     def with_floor(floor: float) -> tuple[FloatArray, float]:
         last = None if terminal is None else np.maximum(terminal, floor)
-        return q_and_error(plan_with(np.maximum(rewards, floor), last)[0])
+        return q_and_error(_plan(np.maximum(rewards, floor), last, *how)[0])
 
     paid = np.append(rewards[:, available], () if terminal is None else terminal)
-    floors = penalties.floors(paid, horizon, plan.values.min())
-    q = penalties.restore_digits(*q_and_error(plan), with_floor, floors)
-    return plan if q is plan.q else _plan_of(q, plan.values[horizon], policy, probabilities)
-
-
-def _zero(dtype: np.dtype[Any]) -> Any:
-    return validation.rational(0) if dtype.kind == "O" else 0.0
-
-
-def _plan_of(
-    q: FloatArray, terminal: FloatArray, policy: IntArray | None, probabilities: FloatArray | None
-) -> Plan:
-    """The values that q gives under a policy, by default the greedy one."""
+    tried = floors(paid, horizon, plan.values.min())
+    q, sources = restore_digits(*q_and_error(plan), with_floor, tried)
+    if q is plan.q:
+        return plan
     policy = q.argmax(axis=2) if policy is None else policy
-    if probabilities is None:
-        values = np.take_along_axis(q, policy[..., None], axis=2)[..., 0]
-    else:
+    values, sources = (np.take_along_axis(x, policy[..., None], 2)[..., 0] for x in (q, sources))
+    if probabilities is not None:
         values = (np.where(probabilities > 0, q, 0) * probabilities).sum(axis=2)
-    return Plan(np.vstack([values, terminal]), q, policy)
+    return Plan(np.vstack([values, plan.values[horizon]]), q, policy, _floors=sources)
 
 
-def checked_terminal_values(
-    given: ArrayLike | None, states: int, exact: bool = False
-) -> NDArray[Any] | None:
+def _plan(
+    rewards: NDArray[Any],
+    terminal: Terminal,
+    kernel: Kernel,
+    entries: int,
+    available: BoolArray,
+    horizon: int,
+    sign: int,
+    caps: NDArray[Any] | None,
+    policy: IntArray | None,
+    probabilities: FloatArray,
+    staged: bool,
+) -> tuple[Plan, bool]:
+    """The plan of `solve` with no regard for penalties, and whether they may have blurred it."""
+    (states, actions), dtype = available.shape, rewards.dtype
+    values = np.empty((horizon + 1, states), dtype)
+    if terminal is None:
+        values[horizon] = Fraction(0) if dtype.kind == "O" else 0.0
+    else:
+        values[horizon] = terminal
+    q = np.empty((horizon, states, actions), dtype)
+    chosen = np.empty((horizon, states), np.int64) if policy is None else policy
+    stages = horizon if staged else 1
+    recursion = _Recursion(
+        np.ascontiguousarray(np.where(available, rewards, -np.inf)),
+        _NO_CAP if caps is None else caps,
+        sign,
+        staged,
+        policy is not None,
+        probabilities,
+        values,
+        q,
+        chosen,
+        np.zeros(states + padded(stages * states * actions), dtype),
+        horizon - 1 if terminal is None or not np.count_nonzero(terminal) else -1,
+    )
+    plan, entries = Plan(values, q, chosen), -(-entries // stages)  # of one backup
+    if not is_compiled(kernel) or entries >= THREADED_FROM:
+        return plan, _steps(callable_from_python(kernel, entries), recursion, 0, horizon)
+    deep, end = False, horizon
+    while end > 0:
+        first = max(0, end - _ENTRIES_A_CALL // entries)
+        deep, end = deep | _compiled_steps(kernel, recursion, first, end), first
+    return plan, deep
+
+
+def checked_terminal_values(given: ArrayLike | None, states: int, exact: bool = False) -> Terminal:
     """v_H[s], in Fractions if `exact`, or None if it is 0."""
     if given is None:
         return None
@@ -261,7 +270,7 @@ def checked_terminal_values(
 
 
 def model_rewards(
-    confidence: ConfidenceSet, rewards: Any, exact: bool = False, horizon: int | None = None
+    confidence: ConfidenceSet, rewards: ArrayLike, exact: bool = False, horizon: int | None = None
 ) -> NDArray[Any]:
     """rewards[s, a], checked against a set that has one row for each pair.
 

@@ -19,18 +19,19 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import CSR, FloatArray, IntArray
 from exact_ucrl.compiled.jit import jit
 from exact_ucrl.compiled.kernels import THREADED_FROM, callable_from_python
 from exact_ucrl.core import validation
-from exact_ucrl.core.errors import InputError
 from exact_ucrl.planning.backups import EPSILON, Backup, backup_for
 from exact_ucrl.planning.markov import ChainSolver, ShortestPaths
+from exact_ucrl.planning.penalties import DEPTH
 from exact_ucrl.planning.recursion import model_rewards
 from exact_ucrl.planning.sweeps import APERIODIC, Workspace, advance, iterate, workspace
 from exact_ucrl.sets.base import ConfidenceSet
+from exact_ucrl.sets.exact import exact_values
 from exact_ucrl.sets.step import METHODS, kernel_for, sign_of
 
 _compiled = jit(iterate)
@@ -42,18 +43,6 @@ _SMALL_WORK, _FEW_SWEEPS = 2_500_000, 100  # a job within either is over before 
 _LARGEST_SOLVE = 2e10  # a solve cannot be interrupted
 _MOST_SOLVES = 40  # in a row
 _LEAST_STOPPING = 1e-12  # 1 − γ in a step of policy iteration
-
-
-def positive(number: Any, name: str) -> float:
-    if isinstance(number, float) and number > 0:
-        return number
-    if not validation.shaped(validation.numeric(number, name), (), name) > 0:
-        raise InputError(f"{name} is {number}, not a number above 0")
-    return float(number)
-
-
-def seconds(time_limit: float | None) -> float:
-    return math.inf if time_limit is None else positive(time_limit, "time_limit")
 
 
 class Residual(NamedTuple):
@@ -149,7 +138,7 @@ class ValueIteration:
 
         `inspect` is called whenever it is taking long.
         """
-        gap, deadline = positive(gap, "gap"), time.monotonic() + seconds(time_limit)
+        gap, deadline = validation.gap(gap), time.monotonic() + validation.time_limit(time_limit)
         step, next_solve = 1.0, _SMALL_WORK / self._sweep_work  # in sweeps
         while (before := self.span) > (goal := self._goal(gap)):
             if time.monotonic() > deadline:
@@ -182,7 +171,7 @@ class ValueIteration:
             self._continue(goal, max(self._batch, _LEAST_BATCH), APERIODIC)
         return True
 
-    def _chain(self, policy: IntArray) -> Any:
+    def _chain(self, policy: IntArray) -> CSR:
         states, actions = self.rewards.shape
         return self.backup.model(self.space.values)[np.arange(states) * actions + policy]
 
@@ -206,7 +195,7 @@ class ValueIteration:
         """
         change = self.space.improved - self.space.values
         best = np.flatnonzero(change >= self.upper - self.span / 4)
-        usable = self.rewards >= -1000 * self._reward_span  # neither missing nor a penalty
+        usable = self.rewards >= -DEPTH * self._reward_span  # neither missing nor a penalty
         paths = ShortestPaths(self.backup.model(self.space.values), usable)
         return paths.policy(best, self.space.policy)
 
@@ -252,12 +241,7 @@ def start_iteration(
     validation.choice(method, METHODS, "method")
     table = model_rewards(confidence, rewards)
     if method == "exact":  # a set that has no exact method says so before the work
-        kernel, zeros = (
-            kernel_for(confidence, method, solver),
-            validation.rationals(0 * table[:, 0]),
-        )
-        kernel.prepare(zeros)
-        kernel.fill(zeros, np.empty(1, object), 0, 1)
+        confidence.solve_exactly(0, exact_values([0.0] * confidence.states))
     dtype = np.asarray(rewards).dtype
     rounded = dtype.kind != "f" or dtype.itemsize > 8
     return ValueIteration(backup_for(confidence, method, sense, solver), table, discount, rounded)
@@ -268,7 +252,7 @@ def exact_residual(
     rewards: ArrayLike,
     discount: Fraction,
     sense: str,
-    values: NDArray[Any],
+    values: FloatArray,
 ) -> Residual:
     """One sweep in Fractions, from values that were found in floats."""
     table = np.where(confidence.available, model_rewards(confidence, rewards, True), -np.inf)

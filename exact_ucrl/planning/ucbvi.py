@@ -5,40 +5,46 @@ In the user's units the bonus is then (high − low)·Hβ and the clip high·H �
 Terminal values add β times their span to the bonus, and their largest to the clip.
 """
 
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from exact_ucrl.compiled.jit import inline
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.models.mdp import stored_steps
 from exact_ucrl.planning.known import stored_rows
+from exact_ucrl.planning.penalties import ucbvi_range
+from exact_ucrl.planning.rational import solve_in_integers
 from exact_ucrl.planning.recursion import (
     Plan,
+    Terminal,
     checked_terminal_values,
     model_rewards,
     require_room,
     solve,
 )
-from exact_ucrl.sets.exact_kernels import ExactExpectation
+from exact_ucrl.sets.exact_rows import point_rows
 from exact_ucrl.sets.l1.ball import L1Set
-from exact_ucrl.sets.presets import family_of
+
+Real = float | Fraction
 
 
-@inline
-def bonus(radius: Any, horizon: int, low: Any, high: Any) -> Any:
-    return (high - low) * horizon * radius
+def bonus(radius: Any, horizon: int, low: Real, high: Real, terminal: Terminal = None) -> Any:
+    """The bonus of one radius, or of an array of them."""
+    return ((high - low) * horizon + (0 if terminal is None else np.ptp(terminal))) * radius
 
 
-def clips(horizon: int, low: Any, high: Any) -> Any:
+def clips(horizon: int, low: Real, high: Real, terminal: Terminal = None) -> NDArray[Any]:
     """The clip at each step h = 0..H−1."""
-    return high * horizon - np.arange(horizon).astype(type(low)) * low
+    first: Any = high * horizon + (0 if terminal is None else terminal.max())
+    return first - np.arange(horizon).astype(type(low)) * low
 
 
-def require_l1(confidence: Any, who: str) -> None:
-    if family_of(confidence) != "l1":
+def require_l1(confidence: object, who: str) -> None:
+    """A subclass is refused too: it may be another set."""
+    if type(confidence) is not L1Set or confidence.support is not None:
         given = "one with a support" if type(confidence) is L1Set else type(confidence).__name__
         raise InputError(f"{who} is for a plain L1Set alone, not {given}")
 
@@ -86,20 +92,19 @@ def ucbvi(
     if reward_range is None:  # a missing action has the reward 0, which that range holds anyway
         ends = validation.range_of_rewards(rewards)
     else:
-        best = np.where(available, rewards, -np.inf).max(axis=2)
-        ends = validation.range_of_rewards(best, reward_range)
-    low, high = map(validation.rational if exact else float, ends)
+        ends = ucbvi_range(rewards, available, horizon, reward_range)
+    low, high = (validation.rational(end) if exact else float(end) for end in ends)
     # A radius of 2 already lifts Q to the clip, so capping it changes nothing.
     if exact:
         radius = np.array([confidence.exact_radius(row) for row in range(confidence.count)])
     else:
         radius = np.minimum(confidence.radius, 2)
     radius = radius.reshape(-1, *available.shape)
-    optimistic, caps = rewards + bonus(radius, horizon, low, high), clips(horizon, low, high)
     terminal = checked_terminal_values(terminal_values, confidence.states, exact)
-    if terminal is not None:
-        optimistic, caps = optimistic + radius * np.ptp(terminal), caps + terminal.max()
+    optimistic = rewards + bonus(radius, horizon, low, high, terminal)
+    caps = clips(horizon, low, high, terminal)
     rows, staged = stored_rows(confidence.rows, confidence.staged)
-    kernel = ExactExpectation(rows) if exact else rows.expectation()
-    problem = optimistic, available, horizon
-    return solve(kernel, rows.entries, *problem, caps=caps, staged=staged, terminal=terminal)
+    problem = optimistic, available, horizon, 1, caps
+    if exact:
+        return Plan(*solve_in_integers(point_rows(rows), *problem, staged, terminal))
+    return solve(rows.expectation(), rows.entries, *problem, staged=staged, terminal=terminal)

@@ -1,4 +1,4 @@
-"""The exact step and the exact expectation, as kernels that the planners can run."""
+"""The exact step, as a kernel that the planners can run."""
 
 import math
 import numbers
@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exact_ucrl.core import validation
-from exact_ucrl.core.rows import Rows
 from exact_ucrl.sets.base import ConfidenceSet
 from exact_ucrl.sets.exact import exact_values
-from exact_ucrl.sets.exact_rows import ExactRows, Integers, point_rows
+from exact_ucrl.sets.exact_rows import Integers
 
 _AT_ONCE_FROM = 8  # rows; fewer are solved sooner one by one
 _LONG = 1500  # bits, from which FLINT's gcd beats Python's
@@ -39,33 +38,23 @@ def fractions(numerators: Integers, denominators: Integers) -> NDArray[np.object
     return np.asarray(np.frompyfunc(make, 2, 1)(numerators, denominators))
 
 
-class _WholeKernel:
-    """A kernel on arrays of Fractions. `whole`, if it is not None, does all rows in integers."""
+class ExactKernel:
+    """The exact step of any set. `whole`, if it is not None, does all rows at once in integers."""
 
-    whole: ExactRows | None = None
+    def __init__(self, confidence: ConfidenceSet) -> None:
+        self.confidence = confidence
+        self.whole = confidence._exact_rows if confidence.count >= _AT_ONCE_FROM else None
 
     def prepare(self, values: NDArray[Any]) -> None:
         self.values = exact_values(values)
 
     def fill(self, values: NDArray[Any], out: NDArray[Any], first: int, last: int) -> None:
-        assert self.whole is not None
+        if self.whole is None:
+            for row in range(first, last):
+                out[row] = self.confidence.solve_exactly(row, self.values).value
+            return
         worths = self.whole.worths(np.array(self.values.numerators, dtype=object), first, last)
         out[first:last] = fractions(worths, self.whole.totals[first:last] * self.values.denominator)
-
-
-class ExactKernel(_WholeKernel):
-    """The exact step of any set."""
-
-    def __init__(self, confidence: ConfidenceSet) -> None:
-        self.confidence = confidence
-        if confidence.count >= _AT_ONCE_FROM:
-            self.whole = confidence._exact_rows
-
-    def fill(self, values: NDArray[Any], out: NDArray[Any], first: int, last: int) -> None:
-        if self.whole is not None:
-            return super().fill(values, out, first, last)
-        for row in range(first, last):
-            out[row] = self.confidence.solve_exactly(row, self.values).value
 
     def maximisers(self, values: NDArray[Any]) -> NDArray[Any]:
         shape = (self.confidence.count, self.confidence.states)
@@ -77,10 +66,3 @@ class ExactKernel(_WholeKernel):
             for state, mass in answer.mass.items():
                 distribution[state] = Fraction(mass, answer.total)
         return distributions
-
-
-class ExactExpectation(_WholeKernel):
-    """P·v."""
-
-    def __init__(self, rows: Rows) -> None:
-        self.whole = point_rows(rows)

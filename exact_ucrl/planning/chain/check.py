@@ -16,7 +16,7 @@ from exact_ucrl.planning.chain.upper_end import check_upper_end
 from exact_ucrl.planning.extended import extended_value_iteration
 from exact_ucrl.planning.penalties import ucbvi_range
 from exact_ucrl.planning.recursion import checked_terminal_values, model_rewards, require_room
-from exact_ucrl.planning.stationary.bracket import check_gap, find_bracket
+from exact_ucrl.planning.stationary.bracket import find_bracket
 from exact_ucrl.planning.stationary.scale import reward_scale
 from exact_ucrl.planning.ucbvi import require_l1, ucbvi
 from exact_ucrl.sets.l1.ball import L1Set
@@ -89,8 +89,7 @@ def relaxation_chain(
     table = model_rewards(confidence, rewards, horizon=horizon)
     pairs = confidence.available.shape
     require_room(horizon, *pairs)
-    if not validation.shaped(validation.numeric(effort, "effort"), (), "effort") >= 0:
-        raise InputError(f"effort is {effort}, not a number of at least 0")
+    effort = validation.effort(effort)
     if truth is not None:
         require_mdp(truth, staged=True)
         if (truth.states, truth.actions) != pairs:
@@ -102,7 +101,7 @@ def relaxation_chain(
     if terminal_values is None and truth is not None:
         terminal_values = truth.terminal_values
     terminal = checked_terminal_values(terminal_values, pairs[0])
-    weights, gap = validation.start_distribution(start, pairs[0]), check_gap(gap)
+    weights, gap = validation.start_distribution(start, pairs[0]), validation.gap(gap)
     generator = np.random.default_rng(validation.whole(seed, "seed", 0))
     solver = solver_name(solver)
 

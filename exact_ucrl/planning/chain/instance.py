@@ -1,7 +1,6 @@
 """What every check of the chain starts from, and how much rounding it must allow."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +8,6 @@ import numpy as np
 
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.planning.chain.verdicts import Tally
-from exact_ucrl.planning.extended import extended_value_iteration
 from exact_ucrl.planning.recursion import Plan
 from exact_ucrl.planning.stationary.cuts import value_margin
 from exact_ucrl.planning.stationary.scale import RewardScale
@@ -17,8 +15,6 @@ from exact_ucrl.sets.l1.ball import L1Set
 
 GREEDY_TOLERANCE = 1e-12
 LP_TOLERANCE = 1e-8
-
-Solve = Callable[[FloatArray, FloatArray], FloatArray]  # from rewards and terminal values to values
 
 
 def step_tolerance(values: FloatArray, tolerance: float = GREEDY_TOLERANCE) -> FloatArray:
@@ -95,28 +91,24 @@ class Instance:
         spans = np.minimum(np.ptp(values, axis=1), self.steps * self.scale.span)
         return float(sums + GREEDY_TOLERANCE * spans.sum())
 
-    def start_error(self, values: FloatArray, solve: Solve) -> float:
-        """The error at the start of `values`, which `solve` made.
+    def start_error(self, plan: Plan) -> float:
+        """The error of a plan's value at the start.
 
-        A state worth −1e9 makes `error` large, even if the plan never goes there. So solve again
-        with the penalties raised: if the start's values stay, they have that smaller error.
+        A state worth −1e9 makes `error` large, even if the plan never goes there. If the start has
+        its digits from a plan with the penalties raised, it has that plan's smaller error.
         """
-        if (floor := self.scale.floor) > min(self.rewards.min(), self.terminal.min()):
-            again = solve(np.maximum(self.rewards, floor), np.maximum(self.terminal, floor))
-            if (np.abs(again[0] - values[0])[self.start > 0] <= self.error(again)).all():
-                return min(self.error(values), 2 * self.error(again))
-        return self.error(values)
+        error = self.error(plan.values)
+        if plan._floors is not None:
+            floor = min(self.scale.floor, plan._floors[0, self.start > 0].min())
+            if floor > -np.inf:
+                lowest = floor * (self.steps - np.arange(self.horizon + 1))
+                return min(error, 2 * self.error(np.maximum(plan.values, lowest[:, None])))
+        return error
 
     @cached_property
     def rounding(self) -> float:
         """The error of the extended value and of UCRL's two ends, together."""
-
-        def solve(rewards: FloatArray, terminal: FloatArray) -> FloatArray:
-            problem = self.confidence, rewards, self.horizon
-            return extended_value_iteration(*problem, terminal_values=terminal).values
-
-        search = value_margin(self.steps) * self.scale.span
-        return 2 * self.start_error(self.plan.values, solve) + search
+        return 2 * self.start_error(self.plan) + value_margin(self.steps) * self.scale.span
 
     @cached_property
     def tolerance(self) -> float:

@@ -1,18 +1,17 @@
 """The three links. None can pass by construction: each compares two separate computations."""
 
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.models.mdp import MDP
 from exact_ucrl.planning.chain.instance import GREEDY_TOLERANCE, Instance, allowance, last_places
 from exact_ucrl.planning.chain.verdicts import Link
-from exact_ucrl.planning.known import backward_induction, evaluate_policy
-from exact_ucrl.planning.recursion import Plan
+from exact_ucrl.planning.known import stored_rows
+from exact_ucrl.planning.policies import checked_policy
+from exact_ucrl.planning.recursion import Plan, solve
 from exact_ucrl.planning.stationary import StationaryPlan
+from exact_ucrl.planning.ucbvi import clips
 from exact_ucrl.sets.l1.ball import L1Set
 
 OPTIMISM, RELAXATION, BONUS = "v* ≤ UCRL", "UCRL ≤ extended", "extended ≤ UCBVI"
@@ -43,26 +42,13 @@ def _why_not_covered(confidence: L1Set, truth: MDP) -> str:
     return ""
 
 
-def _values(
-    instance: Instance, model: MDP, policy: IntArray | None = None
-) -> tuple[FloatArray, float]:
-    """The values in a model of a policy, or of the best, and their error at the start."""
-
-    def solve(rewards: FloatArray, terminal: FloatArray) -> FloatArray:
-        staged = model.staged or rewards.ndim == 3
-        mdp = MDP(
-            model.transitions,
-            rewards,
-            instance.horizon,
-            0,
-            model.available,
-            staged=staged,
-            terminal_values=terminal,
-        )
-        return backward_induction(mdp).values if policy is None else evaluate_policy(mdp, policy)
-
-    values = solve(instance.rewards, instance.terminal)
-    return values, instance.start_error(values, solve)
+def _plan_in(
+    model: MDP, instance: Instance, rewards: FloatArray, policy: IntArray | None = None
+) -> Plan:
+    """The plan of a policy, or the best one, with only the transitions taken from `model`."""
+    rows, staged = stored_rows(model.rows, model.staged)
+    problem = rows.expectation(), rows.entries, rewards, model.available, instance.horizon
+    return solve(*problem, policy=policy, staged=staged, terminal=instance.terminal)
 
 
 def _relation(instance: Instance, least: float, most: float, rounding: float) -> str:
@@ -79,20 +65,13 @@ def optimal_below_ucrl(
 
     `rewards` are those of the true model's actions, of which the set may lack some.
     """
-    values, error = _values(replace(instance, rewards=rewards), truth)
-    return instance.at_start(values), _optimism(
-        instance, truth, values, instance.rounding + error, best
-    )
-
-
-def _optimism(
-    instance: Instance, truth: MDP, values: FloatArray, rounding: float, best: StationaryPlan
-) -> Link:
+    plan = _plan_in(truth, instance, rewards)
+    values, rounding = plan.values, instance.rounding + instance.start_error(plan)
     optimal = instance.at_start(values)
     least, most = best.lower - optimal, best.upper - optimal
 
-    def link(status: str, reason: str = "", relation: str = "undecided") -> Link:
-        return Link(OPTIMISM, status, least, most, None, reason, rounding, relation)
+    def link(status: str, reason: str = "", relation: str = "undecided") -> tuple[float, Link]:
+        return optimal, Link(OPTIMISM, status, least, most, None, reason, rounding, relation)
 
     if not_covered := _why_not_covered(instance.confidence, truth):
         return link("not covered", not_covered)
@@ -106,9 +85,11 @@ def _optimism(
     return link("verified", relation=relation)
 
 
-def _witnesses(instance: Instance, best: StationaryPlan) -> list[tuple[Any, IntArray, FloatArray]]:
+def _witnesses(
+    instance: Instance, best: StationaryPlan
+) -> list[tuple[Table, IntArray, FloatArray]]:
     """Each distinct (model, policy) of the bracket, with the start weights that it serves."""
-    found: dict[tuple[int, int], tuple[Any, IntArray, FloatArray]] = {}
+    found: dict[tuple[int, int], tuple[Table, IntArray, FloatArray]] = {}
     for state, own in best.starts.items():
         key = id(own.model), id(own.policy)
         if key not in found:
@@ -134,13 +115,14 @@ def ucrl_below_extended(instance: Instance, best: StationaryPlan) -> Link:
     for model, policy, weights in _witnesses(instance, best):
         try:
             mdp = MDP(model, nothing, instance.horizon, 0, available, staged=confidence.staged)
-            values, error = _values(instance, mdp, policy)
+            chosen, _ = checked_policy(policy, None, available, instance.horizon)
         except InputError as reason:
             return link("violated", f"UCRL's plan is not valid: {reason}")
         if not _inside(confidence, mdp, available):
             return link("violated", "UCRL's model is outside the set")
-        attained += weights @ values[0]
-        rounding = max(rounding, 2 * error)
+        plan = _plan_in(mdp, instance, instance.rewards, chosen)
+        attained += weights @ plan.values[0]
+        rounding = max(rounding, 2 * instance.start_error(plan))
     if not abs(attained - best.lower) <= rounding:
         return link("violated", f"UCRL's plan is worth {attained}, not its lower end {best.lower}")
     if not attained <= extended + rounding:
@@ -162,7 +144,7 @@ def below_ucbvi(instance: Instance, bonus_plan: Plan) -> Link:
         tally.add(h, rows, upper - q, allowed[h] + last_places(q))
     found, ucbvi = tally.result(), instance.at_start(bonus_plan.values)
     # At its clip, UCBVI's value does not depend on those of later steps, however large they are.
-    clip = instance.horizon * instance.reward_range[1] + instance.terminal.max()
+    clip = clips(instance.horizon, *instance.reward_range, instance.terminal)[0]
     is_clipped = (bonus_plan.values[0, instance.start > 0] == clip).all()
     rounding = instance.rounding + (0 if is_clipped else instance.error(bonus_plan.values))
     relation = _relation(instance, ucbvi - instance.extended, ucbvi - instance.extended, rounding)

@@ -58,8 +58,7 @@ def check_steps(instance: Instance, advance: Callable[[], None]) -> list[Check]:
             shape = balls.count, balls.states
             estimate, radius = balls.estimate.reshape(shape), balls.radius.ravel()
             farthest = np.minimum(radius, 2 * (1 - _row_minimum(estimate)))
-            bonuses = bonus(radius, instance.horizon, low, high)
-            bonuses = bonuses + np.minimum(radius, 2) * np.ptp(instance.terminal)
+            bonuses = bonus(radius, instance.horizon, low, high, instance.terminal)
         values = plan.values[h + 1]
         centred = values - values.min()
         step = optimistic_step(balls, centred)

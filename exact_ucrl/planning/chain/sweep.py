@@ -13,7 +13,7 @@ from exact_ucrl.planning.chain.check import relaxation_chain
 from exact_ucrl.planning.chain.result import Chain
 from exact_ucrl.planning.known import backward_induction
 from exact_ucrl.planning.penalties import ucbvi_range
-from exact_ucrl.planning.ucbvi import bonus
+from exact_ucrl.planning.ucbvi import bonus, clips
 from exact_ucrl.sets.l1.ball import L1Set
 from exact_ucrl.sets.widths import l1_radius
 
@@ -69,16 +69,11 @@ def default_samples(mdp: MDP, delta: float) -> list[int]:
     rows_a_state = mdp.actions * (mdp.horizon if mdp.staged else 1)
     radii = l1_radius(10.0 ** np.arange(16), mdp.states, rows_a_state, delta)
     first = max(0, int((radii >= 2).sum()) - 1)
-    low, high = reward_range(mdp)
-    room = mdp.horizon * high + mdp.terminal_values.max()
-    room -= backward_induction(mdp).values[0] @ mdp.start
-    bonuses = mdp.horizon * (
-        bonus(radii, mdp.horizon, low, high) + radii * np.ptp(mdp.terminal_values)
-    )
+    problem = mdp.horizon, *reward_range(mdp), mdp.terminal_values
+    room = clips(*problem)[0] - backward_induction(mdp).values[0] @ mdp.start
+    bonuses = mdp.horizon * bonus(radii, *problem)
     last = min(12, int((bonuses > 0.05 * room).sum()))
-    return [
-        10**power for power in np.unique(np.linspace(first, last, 5).round()).astype(int).tolist()
-    ]
+    return sorted({10 ** round(power) for power in np.linspace(first, last, 5)})
 
 
 def set_from_counts(mdp: MDP, counts: Any, delta: float) -> L1Set:

@@ -1,7 +1,6 @@
 """The bracket on UCRL's optimistic value, in the user's units."""
 
 import math
-import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError, SolverError
 from exact_ucrl.core.rows import store_rows
-from exact_ucrl.planning.extended import extended_value_iteration
+from exact_ucrl.planning.extended import plan_over_set
+from exact_ucrl.planning.penalties import avoidable
 from exact_ucrl.planning.recursion import (
     checked_terminal_values,
     model_rewards,
@@ -75,12 +75,6 @@ class StationaryPlan(Bracket):
     starts: Mapping[int, Bracket] = field(repr=False)
 
 
-def check_gap(gap: object) -> float:
-    if not (isinstance(gap, numbers.Real) and 0 < float(gap) < math.inf):
-        raise InputError(f"gap is {gap!r}, not a finite number above 0")
-    return float(gap)
-
-
 def stationary_ucrl(
     confidence: L1Set,
     rewards: ArrayLike,
@@ -135,7 +129,7 @@ def stationary_ucrl(
     rewards = model_rewards(confidence, rewards, horizon=horizon)
     require_room(horizon, *confidence.available.shape)
     weights = validation.start_distribution(start, confidence.states)
-    gap = check_gap(gap)
+    gap = validation.gap(gap)
     seconds = validation.time_limit(time_limit, may_be_zero=True)
     if node_limit is not None:
         node_limit = min(validation.whole(node_limit, "node_limit", 0), validation.MAX_COUNT)
@@ -165,17 +159,17 @@ def find_bracket(
         rewards, horizon = np.concatenate([by_step, last[None]]), horizon + 1
     scale = reward_scale(confidence, rewards, horizon, weights)
     unit = scale.to_unit(rewards)
-    guide = extended_value_iteration(confidence, unit, horizon)
-    available = confidence.available
-    unit = np.where(
-        _candidates(available, unit) if scale.has_penalties else available, unit, -np.inf
-    )
+    guide = plan_over_set(confidence, unit, horizon)
+    searched = confidence.available
+    if scale.has_penalties:
+        searched = searched & (rewards >= avoidable(rewards, searched, horizon)[0])
+    unit = np.where(searched, unit, -np.inf)
     limits = gap, seconds, node_limit, once
     with np.errstate(all="ignore"):  # as in compiled code
         found = search_starts(confidence, unit, guide, weights, *limits)
 
     raised = np.maximum(rewards, scale.floor) if scale.has_penalties else rewards
-    extended = extended_value_iteration(confidence, raised, horizon).values[0]
+    extended = plan_over_set(confidence, raised, horizon).values[0]
     size = horizon * np.abs(raised).max()
     rounding = horizon * (_FEASIBILITY * scale.span + 4 * math.ulp(size))
     evaluated: dict[int, tuple[Any, IntArray, FloatArray, FloatArray]] = {}
@@ -215,7 +209,7 @@ def _extended_bracket(
     terminal: FloatArray | None,
 ) -> StationaryPlan:
     """One model of a staged set has its own rows at each step, as the extended plan has."""
-    plan = extended_value_iteration(confidence, rewards, horizon, terminal_values=terminal)
+    plan = plan_over_set(confidence, rewards, horizon, terminal=terminal)
     model = list(plan.models) if confidence.sparse else validation.frozen(np.stack(plan.models[:]))
     values, policy = plan.values[0].tolist(), validation.frozen(plan.policy)
     starts = {
@@ -224,12 +218,6 @@ def _extended_bracket(
     }
     value = float(weights @ plan.values[0])
     return StationaryPlan(value, value, True, model, policy, 0, starts)
-
-
-def _candidates(available: BoolArray, unit: FloatArray) -> BoolArray:
-    """The actions to search. If every state can always avoid a penalty, no best policy pays one."""
-    unpenalised = available & (unit >= 0).reshape(-1, *available.shape).all(axis=0)
-    return available & (unit >= 0) if unpenalised.any(axis=1).all() else available
 
 
 def _evaluate(
