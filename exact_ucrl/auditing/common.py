@@ -1,7 +1,8 @@
-"""The words that every kind of audit shares."""
+"""The options and the types that every kind of audit shares."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -19,6 +20,21 @@ Call = dict[str, Any]  # the arguments, by name and in order
 Witness = dict[str, Any]
 Rng = np.random.Generator
 Models: TypeAlias = "MDP | str | os.PathLike[str] | Sequence[MDP | str | os.PathLike[str]]"
+
+
+@dataclass(frozen=True)
+class Options:
+    """Those of `audit` that serve agents and functions alike."""
+
+    accept: str
+    precision: str
+    tolerance: float | None
+    seed: int
+    skip: Sequence[str]
+    models: Sequence["MDP"]
+    timeout: float
+    time_limit: float | None
+    progress: Callable[[float], None]
 
 
 def as_json(call: Call) -> dict[str, Any]:

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from exact_ucrl.auditing.agents.audit import audit_agent
-from exact_ucrl.auditing.common import Models, read_models
-from exact_ucrl.auditing.functions.audit import audit_function
-from exact_ucrl.auditing.functions.cases import make_cases
+from exact_ucrl.auditing.agents.audit import AgentAudit, Claims
+from exact_ucrl.auditing.common import Models, Options, read_models
+from exact_ucrl.auditing.functions.audit import FunctionAudit
 from exact_ucrl.auditing.functions.targets import TARGETS, check_options, make_task
-from exact_ucrl.auditing.process.subject import Command, NamedLoop, read_subject
-from exact_ucrl.auditing.process.worker import Worker
-from exact_ucrl.auditing.results import AuditReport
+from exact_ucrl.auditing.process.subject import NamedLoop, read_subject
+from exact_ucrl.auditing.process.worker import OutOfTime
+from exact_ucrl.auditing.results import AuditReport, Interrupted
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 
@@ -72,8 +71,7 @@ def audit(
     delta
         The one δ that an agent is told. By default it is tried at 0.05 and at 1e-12.
     rewards
-        What an agent claims to handle: "known", "deterministic" or "random". By default all are
-        tried, and only those that it accepts count.
+        What an agent claims to handle: "known" (the default), "deterministic" or "random".
     horizon
         False for an agent with no horizon. A built-in agent says this itself.
     also
@@ -123,53 +121,44 @@ def audit(
             raise InputError("loop, q and values are for an agent that is a Python function")
         function, target = NamedLoop(function, q, values), "agent"
     validation.time_limit(time_limit)
-    agent = target == "agent"
     if accept is None:
-        accept = "valid" if agent and like is None else "equal"
-    validation.choice(accept, ("equal", "valid"), "accept")
-    seed = validation.whole(seed, "seed", 0)
-    advance = progress or (lambda share: None)
-    if agent:
+        accept = "valid" if target == "agent" and like is None else "equal"
+    options = Options(
+        accept=validation.choice(accept, ("equal", "valid"), "accept"),
+        precision=precision,
+        tolerance=tolerance,
+        seed=validation.whole(seed, "seed", 0),
+        skip=skip,
+        models=read_models(models),
+        timeout=timeout,
+        time_limit=time_limit,
+        progress=progress or (lambda share: None),
+    )
+    claimed = (also,) if isinstance(also, str) else tuple(also)
+    claims = Claims(like, delta, rewards, horizon, claimed, effort)
+    if target == "agent":
         check_options(sense, precision, tolerance)
-        if not isinstance(horizon, bool):
-            raise InputError(f"horizon is {horizon!r}, not True or False: the audit chooses H")
         if set != "l1" or sense != "max":
             raise InputError("an agent brings its own set, and is optimistic: drop set and sense")
-        return audit_agent(
-            function,
-            command,
-            accept=accept,
-            like=like,
-            precision=precision,
-            tolerance=tolerance,
-            delta=delta,
-            rewards=rewards,
-            horizon=horizon,
-            also=[also] if isinstance(also, str) else also,
-            effort=effort,
-            models=read_models(models),
-            timeout=timeout,
-            time_limit=time_limit,
-            seed=seed,
-            skip=skip,
-            progress=advance,
-        )
-    if (like, delta, rewards, effort) != (None, None, None, 1) or also or not horizon:
-        options = "like, delta, rewards, horizon, also and effort"
-        raise InputError(f"{options} are for the target agent, not {target}")
+        return _finish(AgentAudit(function, command, claims, options))
+    if claims != Claims():
+        names = "like, delta, rewards, horizon, also and effort"
+        raise InputError(f"{names} are for the target agent, not {target}")
     task = make_task(target, set, sense, precision, tolerance)
     subject = read_subject(function, command)
     if isinstance(subject, NamedLoop):
         raise InputError("a loop is an agent: give target='agent'")
-    with Worker(subject, timeout, time_limit=time_limit) as worker:
-        cases = make_cases(task, seed, skip, read_models(models), isinstance(subject, Command))
-        return audit_function(
-            task,
-            worker,
-            cases,
-            accept=accept,
-            seed=seed,
-            skip=skip,
-            fail_fast=fail_fast,
-            progress=advance,
-        )
+    return _finish(FunctionAudit(task, subject, options, fail_fast))
+
+
+def _finish(audit: AgentAudit | FunctionAudit) -> AuditReport:
+    """Either kind can report at any moment of its run, and is told why it stopped."""
+    try:
+        with audit.worker:
+            audit.run()
+    except OutOfTime:
+        limit = audit.options.time_limit
+        return audit.report(f"it reached its time limit of {limit:g} s (--time-limit)")
+    except KeyboardInterrupt:
+        raise Interrupted(audit.report("it was interrupted")) from None
+    return audit.report(None)

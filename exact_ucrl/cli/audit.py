@@ -1,5 +1,7 @@
 """`exact-ucrl audit`: judge someone else's implementation."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,6 +18,7 @@ INTERRUPTED = 130  # the status that shells give to Ctrl-C
 
 
 def audit(
+    context: typer.Context,
     function: Annotated[
         str | None,
         typer.Argument(metavar="[FUNCTION]", help="MODULE:FUNCTION or path/to/file.py:function."),
@@ -54,9 +57,7 @@ def audit(
     ] = None,
     rewards: Annotated[
         str | None,
-        typer.Option(
-            help="What an agent claims: known, deterministic or random. [default: try all]"
-        ),
+        typer.Option(help="What an agent claims: known (the default), deterministic or random."),
     ] = None,
     no_horizon: Annotated[
         bool,
@@ -126,14 +127,8 @@ def audit(
 
     if target == "step" and (loop or q or values):
         target = "agent"
-    options: dict[str, Any] = {
-        "target": target,
-        "set": set_,
-        "sense": sense,
-        "precision": precision,
-        "tolerance": tolerance,
-        "seed": seed,
-    }
+    given = dict(context.params, target=target, set=set_, horizon=not no_horizon)
+    given.update(models=model or (), also=also or (), skip=skip or ())
     only_export = function is None and command is None
     if only_export and (export is None or time):
         raise InputError("give MODULE:FUNCTION, FILE.py:FUNCTION or --command, or --export alone")
@@ -149,41 +144,23 @@ def audit(
     if script is not None and script.exists():
         raise InputError(f"--script would overwrite {script}; choose a new name")
     if export is not None:
-        calls = export_audit_cases(export, skip=skip or (), models=model or (), **options)
+        calls = export_audit_cases(export, **_taken_by(export_audit_cases, given))
         if not json:
             say(f"Wrote {calls:,} calls with their right answers to {export}")
         elif only_export:
             print_json({"exported": str(export), "calls": calls})
         if only_export:
             return
-    options |= {"command": command, "timeout": timeout}
     interrupted = False
     try:
         with progress("Auditing", 1) as advance:
-            report = run.audit(
-                function,
-                accept=accept,
-                loop=loop,
-                q=q,
-                values=values,
-                models=model or (),
-                like=like,
-                delta=delta,
-                rewards=rewards,
-                horizon=not no_horizon,
-                also=also or (),
-                effort=effort,
-                time_limit=time_limit,
-                skip=skip or (),
-                fail_fast=fail_fast,
-                progress=advance,
-                **options,
-            )
+            report = run.audit(**_taken_by(run.audit, given), progress=advance)
     except Interrupted as interrupt:
         report, interrupted = interrupt.report, True
     timings = None
     if time and report.passed and not interrupted:
-        timings = timing.time_implementation(function, accept=report.accept, **options)
+        given["accept"] = report.accept
+        timings = timing.time_implementation(**_taken_by(timing.time_implementation, given))
     if script is not None and report.failures:
         with whole_file(script) as draft:
             draft.write_text(report.failures[0].snippet + "\n", encoding="utf-8")
@@ -195,6 +172,11 @@ def audit(
         if timings:
             print_timings(timings)
     raise typer.Exit(INTERRUPTED if interrupted else 0 if document["passed"] else _status(report))
+
+
+def _taken_by(function: Callable[..., object], given: dict[str, Any]) -> dict[str, Any]:
+    """The command's options have the names of the functions' parameters."""
+    return {name: given[name] for name in inspect.signature(function).parameters if name in given}
 
 
 def _status(report: "AuditReport") -> int:

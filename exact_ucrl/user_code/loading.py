@@ -5,7 +5,9 @@ import functools
 import importlib.util
 import os
 import sys
+from collections.abc import Collection, Iterator
 from importlib import machinery
+from itertools import product
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -89,13 +91,12 @@ def users_modules() -> dict[str, ModuleType]:
     }
 
 
-def users_files(module: str) -> set[Path]:
-    """Those on the path that a module of this name may be read from."""
-    stems = [
-        os.path.join(folder, *module.split(".")) for folder in sys.path if is_users_path(folder)
-    ]
-    files = [stem + ending for stem in stems for ending in (".py", "/__init__.py")]
-    return {Path(file) for file in files if os.path.isfile(file)}
+def users_files(modules: Collection[str]) -> Iterator[tuple[str, Path]]:
+    """Those on the path from which a module of one of these names may be read."""
+    for folder, name in product(filter(is_users_path, sys.path), modules):
+        stem = os.path.join(folder, *name.split("."))
+        for file in filter(os.path.isfile, (f"{stem}.py", f"{stem}/__init__.py")):
+            yield name, Path(file)
 
 
 def namespace_of(thing: object) -> Namespace:

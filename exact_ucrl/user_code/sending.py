@@ -19,7 +19,6 @@ import uuid
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator
 from importlib.machinery import ModuleSpec
-from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NewType
 
@@ -108,7 +107,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         self._modules: dict[int, tuple[Namespace, _Call]] = {}  # by the namespace's id
         self._waiting: list[tuple[Namespace, str]] = []
         self._words: set[str] = set()  # the names in all code that is sent
-        self._files_read: set[Path] = set()
+        self._looked_up: set[str] = set()  # on disk
 
     def pack(self, thing: object, imports: Collection[str]) -> bytes:
         """Try each global that is wanted, which shows those that it needs in turn. Then write them
@@ -189,11 +188,11 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             is_named = {*parts} <= within_reach and (parts[-1] in words or "" in words)
             if is_named or (names & _IMPORT_ANY_MODULE and name != "__main__"):
                 self._want(namespace, namespace)
-        for name in names - sys.modules.keys():
-            for file in users_files(name) - self._files_read:
-                self._files_read.add(file)
-                with contextlib.suppress(OSError, SyntaxError, ValueError):  # its import will say
-                    self._follow(_names_in(compile(file.read_bytes(), file, "exec")), name)
+        unread = {name for name in names - self._looked_up if name not in sys.modules}
+        self._looked_up |= unread
+        for name, file in users_files(unread):
+            with contextlib.suppress(OSError, SyntaxError, ValueError):  # its import will say
+                self._follow(_names_in(compile(file.read_bytes(), file, "exec")), name)
 
 
 def _names_in(code: CodeType) -> set[str]:

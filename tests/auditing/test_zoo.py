@@ -32,7 +32,7 @@ def test_wrong_code_fails_its_check(animal, audit_of, no_shrinking, request, mon
     if animal.check not in ("hang", "died"):
         request.getfixturevalue("in_process")
     monkeypatch.setattr("exact_ucrl.auditing.functions.audit.diagnose", lambda *_: ())
-    monkeypatch.setattr("exact_ucrl.auditing.functions.audit._Audit._cover", lambda *_: None)
+    monkeypatch.setattr("exact_ucrl.auditing.functions.audit.FunctionAudit._cover", lambda *_: None)
     if animal.family:
         report = audit_of(animal.family, animal.function, **animal.options)
     else:

@@ -13,7 +13,7 @@ import numpy as np
 
 from exact_ucrl.auditing.agents import models
 from exact_ucrl.auditing.agents.runs import Runner, Trace
-from exact_ucrl.auditing.agents.witness import Finding, failure_at
+from exact_ucrl.auditing.agents.witness import Finding, finding_at, listed
 
 TIES = 10  # times the rounding allowed in q: agents add noise, or round, to break ties
 
@@ -40,26 +40,24 @@ def first_lapse(runner: Runner, trace: Trace) -> int | None:
 
 def finding(runner: Runner, trace: Trace, step: int, count: int) -> Finding:
     row, taken = trace.q[step], int(trace.actions[step])
-    shown = f"{runner.name(trace.entry(step))} = [{', '.join(f'{value:.6g}' for value in row)}]"
-    text = f"{trace.moment(step)} it takes action {taken}, though {shown}"
+    lapse = f"takes action {taken}, though {runner.name(trace.entry(step))} = {listed(row, 6)}"
+    text = f"{trace.moment(step)} it {lapse}"
     facts: dict[str, Any] = {"expected": int(row.argmax()), "received": taken, "count": count}
-    failure = failure_at(runner, trace, step, "acting", text, **facts)
-    return Finding(failure, f"It takes action {taken}, though {shown}.")
+    return finding_at(runner, trace, step, "acting", text, "invalid", f"It {lapse}.", **facts)
 
 
 def with_its_cause(runner: Runner, trace: Trace, found: Finding) -> Finding:
     """Name the other steps whose q explains every action, here and on a longer horizon."""
-    if runner.endless or not all(trace.rows):
+    if runner.endless:
         return found
     fitting = dict(_OTHER_STEPS)
     longer = runner.trial(models.random_model(runner.rng, 4, 3, 5, draws=2), 600, seed=0, noise=1)
     for trial in (replace(trace.trial, margin=None, length=2000), longer):
         again, horizon = runner.run(replace(trial, columns=True), whole=False), trial.model.horizon
-        columns = np.array(again.rows, float)
         for text, other in list(fitting.items()):
             stages = other(again.stages, horizon)
             inside = np.clip(stages, 0, horizon - 1)
-            q = columns[np.arange(len(inside)), inside]
+            q = again.q[np.arange(len(inside)), inside]
             if _not_greedy(runner, again, q, 0 * inside)[stages == inside].any():
                 del fitting[text]
     if not fitting:

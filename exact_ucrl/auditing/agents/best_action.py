@@ -12,7 +12,7 @@ import numpy as np
 
 from exact_ucrl.auditing.agents.models import Model
 from exact_ucrl.auditing.agents.runs import Runner, Trace, Trouble
-from exact_ucrl.auditing.agents.witness import Finding, failure_at
+from exact_ucrl.auditing.agents.witness import Finding, listed, wrong_entry
 
 PEER, OTHER_PEER, RISES, STAYS, TO_RISES, TO_STAYS = range(6)
 LATE_REWARD = 0.7
@@ -38,17 +38,12 @@ def find(runner: Runner, rounds: int) -> Finding | None:
         raise
     entry = (0, PEER, int(trace.q[step].argmax()))
     value = float(trace.q[step].max())
-    text = f"{runner.name(entry)} is {value:.4g}, where {value + shortfall:.4g} was expected"
     diagnosis = (
         f"{runner.name(entry)} is {value:.4g} {trace.counted(entry, step)}, where its backup and "
         f"its bonus give {value + shortfall:.4g}. It backs up another action than the best of "
-        f"{runner.name((1, RISES))} = [{', '.join(f'{number:.3g}' for number in next_q)}]."
+        f"{runner.name((1, RISES))} = {listed(next_q, 3)}."
     )
-    beside = "expected", value + shortfall
-    failure = failure_at(
-        runner, trace, step, "backup", text, "undecided", entry=entry, beside=beside
-    )
-    return Finding(failure, diagnosis)
+    return wrong_entry(runner, trace, entry, "backup", diagnosis, value + shortfall, step)
 
 
 def _run(runner: Runner, actions: int, rounds: int) -> Trace:

@@ -70,9 +70,8 @@ class Checks:
             if not reference or self._found["likeness"] or self._also or self._given:
                 self._judge_validity()
             if found := self._found.get("acting"):
-                self._found["acting"] = acting.with_its_cause(
-                    self.runner, self._lapses[0][0], found
-                )
+                trace, _ = self._lapses[0]
+                self._found["acting"] = acting.with_its_cause(self.runner, trace, found)
         except Trouble as trouble:
             self._found["trouble"] = troubled(self.runner, trouble)
 
@@ -80,8 +79,8 @@ class Checks:
         runner, is_new = self.runner, new_steps == len(trace.steps)
         self._progress(new_steps / (USUAL_STEPS * runner.effort))
         self.runs[self._check] += is_new
-        has_choices = runner.shows == "q" and trace.trial.model.rewards.shape[-1] > 1
-        if has_choices and trace.rows and not trace.trial.columns and "acting" not in self._skip:
+        has_choices = runner.shows == "q" and trace.trial.model.actions > 1
+        if has_choices and trace.has_rows and "acting" not in self._skip:
             self.runs["acting"] += is_new
             if (step := acting.first_lapse(runner, trace)) is not None:
                 self._lapses = sorted([*self._lapses, (trace, step)], key=lambda lapse: lapse[1])
@@ -143,16 +142,12 @@ class Checks:
     def _judge_backup(self) -> None:
         for found in self._peers.findings():
             self._found["backup"] = found
-        if "backup" not in self._found:
-            read = self._peers.rounds_to_read
-            rounds = read.get("fed-actions", read["wide-rows"])
-            self._found["backup"] = invariance.find(self.runner, rounds)
-            if (
-                self.runner.own_actions_only
-                and self.runner.shows == "q"
-                and not self._found["backup"]
-            ):
-                self._found["backup"] = best_action.find(self.runner, read["one-pair"])
+        if "backup" in self._found:
+            return
+        runner, read = self.runner, self._peers.rounds_to_read
+        self._found["backup"] = invariance.find(runner, read.get("fed-actions", read["wide-rows"]))
+        if runner.own_actions_only and runner.shows == "q" and not self._found["backup"]:
+            self._found["backup"] = best_action.find(runner, read["one-pair"])
 
     def _judge_optimism(self) -> None:
         runner, optimism = self.runner, self._optimism
@@ -162,8 +157,7 @@ class Checks:
         # The q of one pair took this long to leave its clip, which says how large the bonus is.
         episodes = max(32 * self._peers.rounds_to_read.get("one-pair", 0), 2000)
         if (found := self._found.get("backup")) and found.failure.check == "backup":
-            shrinks = bool(found.mistake and found.mistake.shrinks)
-            optimism.try_each(trials.backup_trials(runner, min(episodes, 40_000), shrinks))
+            optimism.try_each(trials.backup_trials(runner, min(episodes, 40_000), found.shrinks))
             return
         optimism.try_each([runner.trial(models.crossroads(cash=1), min(episodes, 5000))])
         optimism.try_each(runner.trial(models.ALSO[claim](), 6000) for claim in self._also)

@@ -7,7 +7,7 @@ import numpy as np
 from exact_ucrl.auditing.agents.models import Model, scripted
 from exact_ucrl.auditing.agents.peers import evenly
 from exact_ucrl.auditing.agents.runs import Runner, Trace
-from exact_ucrl.auditing.agents.witness import Finding, found_at
+from exact_ucrl.auditing.agents.witness import Finding, wrong_entry
 
 
 def find(runner: Runner, rounds: int) -> Finding | None:
@@ -49,7 +49,7 @@ def _relabelling(runner: Runner, rounds: int) -> Finding | None:
         f"{runner.name((step, 1 - state, old[state][action]))}. It treats some state or action by "
         "its number: look for a fixed or misplaced index, in the counts and the bonus too."
     )
-    return found_at(runner, other, entry, "backup", text, expected[entry])
+    return wrong_entry(runner, other, entry, "backup", text, expected[entry])
 
 
 def _bystander(runner: Runner, rounds: int) -> Finding | None:
@@ -69,7 +69,7 @@ def _bystander(runner: Runner, rounds: int) -> Finding | None:
         f"{expected[entry]:.6g} if state 1 pays 0.1 and not 0.25. It gives weight to a next state "
         "that never followed, as smoothed counts do."
     )
-    return found_at(runner, other, entry, "backup", text, expected[entry])
+    return wrong_entry(runner, other, entry, "backup", text, expected[entry])
 
 
 def _both(runner: Runner, model: Model, changed: Model, rounds: int) -> tuple[Trace, Trace]:

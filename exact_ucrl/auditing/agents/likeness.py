@@ -8,9 +8,9 @@ import numpy as np
 
 import exact_ucrl as eu
 from exact_ucrl.auditing.agents import models, trials
-from exact_ucrl.auditing.agents.play import read_problem
-from exact_ucrl.auditing.agents.runs import Runner, Trace, Trial
-from exact_ucrl.auditing.agents.witness import Finding, failure_at, undecided
+from exact_ucrl.auditing.agents.play import Trial, read_problem
+from exact_ucrl.auditing.agents.runs import Runner, Trace
+from exact_ucrl.auditing.agents.witness import Finding, finding_at, listed, undecided
 
 PATIENCE = 20  # times as many episodes, if the built-in agent is still at its clip
 
@@ -78,7 +78,7 @@ def compare(runner: Runner, reference: BuiltIn, error: float) -> Finding | None:
         if first[-len(first) // 8 :].max() < first[: len(first) // 8].max() - 0.01:
             return None
     text = f"the q of {reference} has not started to fall after {len(first):,} episodes"
-    return Finding(undecided(runner, trace, "likeness", text, "--effort runs longer."))
+    return undecided(runner, trace, "likeness", text, "--effort runs longer.")
 
 
 def _trials(runner: Runner) -> Iterator[Trial]:
@@ -132,18 +132,18 @@ def _finding(
     else:
         text = (
             f"action {action} is taken in state {trace.states[step]}, where {reference} has "
-            f"{runner.name(trace.entry(step))} = [{', '.join(f'{value:.10g}' for value in row)}]"
+            f"{runner.name(trace.entry(step))} = {listed(row, 10)}"
         )
-    failure = failure_at(
+    return finding_at(
         runner,
         trace,
         step,
         "likeness",
         f"{trace.moment(step)}, {text}",
         "valid",
+        f"It parts from {reference}: {text}.",
         beside=(str(reference), row.tolist()),
         expected=row.tolist(),
         received=ours.tolist() if runner.shows else action,
         evidence=("This is the shortest history found on which they part.",),
     )
-    return Finding(failure, f"It parts from {reference}: {text}.")

@@ -52,7 +52,7 @@ class Model:
         if not mdp.available.all():
             state, action = np.argwhere(~mdp.available)[0]
             raise InputError(f"in {name}, state {state} lacks action {action}; the audit needs all")
-        if mdp.terminal_values is not None and mdp.terminal_values.any():
+        if mdp.terminal_values.any():
             raise InputError(f"{name} has terminal values, of which an agent is not told")
         if endless and mdp.staged:
             raise InputError(f"{name} differs by step, and the agent has no horizon")
@@ -63,20 +63,28 @@ class Model:
         return cls(name, transitions, rewards, horizon, starts, endless=endless)
 
     @property
+    def states(self) -> int:
+        return self.rewards.shape[-2]
+
+    @property
+    def actions(self) -> int:
+        return self.rewards.shape[-1]
+
+    @property
     def staged(self) -> bool:
         return self.rewards.ndim == 3
 
     @property
     def feeds(self) -> bool:
         """Whether the agent may be given another action than its own."""
-        return bool(self.fed) and self.rewards.shape[-1] > 1
+        return bool(self.fed) and self.actions > 1
 
     @cached_property
     def q(self) -> np.ndarray:
         """q*[h, s, a], by loops that a reader can redo and that no planner shares."""
         if self.endless:
             return self._gain_less_gaps()[None]
-        q = np.zeros((self.horizon, *self.rewards.shape[-2:])) + self.rewards
+        q = np.zeros((self.horizon, self.states, self.actions)) + self.rewards
         for step in reversed(range(self.horizon - 1)):
             rows = self.transitions[step] if self.staged else self.transitions
             q[step] += rows @ q[step + 1].max(axis=1)
@@ -106,12 +114,11 @@ class Model:
 
     def relabelled(self) -> "Model":
         """The same model with its actions numbered backwards."""
-        last = self.rewards.shape[-1] - 1
         return replace(
             self,
             transitions=self.transitions[..., ::-1, :],
             rewards=self.rewards[..., ::-1],
-            coin=tuple((state, last - action) for state, action in self.coin),
+            coin=tuple((state, self.actions - 1 - action) for state, action in self.coin),
         )
 
     def without_horizon(self) -> "Model":

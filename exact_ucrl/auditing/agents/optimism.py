@@ -22,8 +22,9 @@ from itertools import repeat
 import numpy as np
 
 from exact_ucrl.auditing.agents import bonus, models
-from exact_ucrl.auditing.agents.runs import Runner, Trace, Trial
-from exact_ucrl.auditing.agents.witness import Finding, failure_at, undecided
+from exact_ucrl.auditing.agents.play import Trial
+from exact_ucrl.auditing.agents.runs import Runner, Trace
+from exact_ucrl.auditing.agents.witness import Finding, finding_at, undecided
 from exact_ucrl.auditing.coverage.crossing import Crossing, FewSuccesses
 
 FALSE_ACCUSATION = 5e-7  # over all tests of one audit; the traps have as much again
@@ -106,7 +107,7 @@ class Optimism:
         if enough is False and not self.finding:
             text = f"its bonus still falls faster than 1/√n after {len(trace.steps) // 2:,} visits"
             advice = "It will then be too small in the end. A missing square root does this."
-            self.finding = Finding(undecided(runner, trace, "optimism", text, advice))
+            self.finding = undecided(runner, trace, "optimism", text, advice)
 
     def _margin(self, trial: Trial) -> float:
         return self._runner.error * trial.model.horizon
@@ -232,13 +233,14 @@ class Optimism:
                 f"{runner.name(entry)} is {given:.6g} {trace.counted(entry, step)}, where {best} "
                 f"is {optimal:.6g}."
             )
-        failure = failure_at(
+        return finding_at(
             runner,
             trace,
             step,
             "optimism",
             f"{trace.moment(step)}, {text}",
             "invalid" if proved else "undecided",
+            diagnosis,
             direction="low",
             expected=optimal,
             received=given,
@@ -246,7 +248,6 @@ class Optimism:
             count=count,
             reproduced=proved or count > 1,
         )
-        return Finding(failure, diagnosis)
 
 
 def _short_decimal(number: float, leeway: float) -> float:

@@ -21,7 +21,7 @@ from exact_ucrl.auditing.agents import mistakes
 from exact_ucrl.auditing.agents.mistakes import Entry, Mistake, Reading
 from exact_ucrl.auditing.agents.models import Model, scripted
 from exact_ucrl.auditing.agents.runs import Runner, Trace
-from exact_ucrl.auditing.agents.witness import Finding, found_at
+from exact_ucrl.auditing.agents.witness import Finding, wrong_entry
 
 FALL = 0.8  # at most, when the count doubles: a bonus of order 1/√n falls to 0.71
 FIRST_READING = 64  # rounds; a round plays each of a model's starts once
@@ -180,14 +180,7 @@ class PeerCheck:
                 break
         return Result(peers, trace, readings, step)
 
-    def _found(
-        self,
-        result: Result,
-        entry: Entry,
-        expected: float,
-        ending: str,
-        mistake: Mistake | None = None,
-    ) -> Finding:
+    def _found(self, result: Result, entry: Entry, expected: float, ending: str) -> Finding:
         """The sentence that opens the report."""
         trace, last = result.trace, result.readings[-1]
         check, verb = ("learning", "is still") if result.stuck else ("backup", "is")
@@ -196,7 +189,7 @@ class PeerCheck:
             f"{self._name(last, entry)} {verb} {trace.table[shown].max():.4g} "
             f"{trace.counted(entry)}, where its backup gives {last.in_words(entry)}{ending}"
         )
-        return replace(found_at(self._runner, trace, shown, check, text, expected), mistake=mistake)
+        return wrong_entry(self._runner, trace, shown, check, text, expected)
 
     def _name(self, reading: Reading, entry: Entry) -> str:
         name = self._runner.name(shown := reading.shown(entry))
@@ -237,7 +230,7 @@ class PeerCheck:
         entry = max(last.entries(result.faulty), key=lambda one: abs(implied[one] - true[one]))
         expected = last.backup[entry] + true[entry]
         ending = f", and its bonus makes that {expected:.4g}. {mistake.text}."
-        return self._found(result, entry, expected, ending, mistake)
+        return replace(self._found(result, entry, expected, ending), shrinks=mistake.shrinks)
 
 
 def _spreads(

@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from exact_ucrl.auditing.agents.play import Refused, Request
+from exact_ucrl.auditing.agents.play import Fields, Refused
 from exact_ucrl.auditing.process.answers import depth
 from exact_ucrl.auditing.process.worker import Pipe
 
@@ -23,7 +23,7 @@ def observation(state: int, action: int, reward: float, next_state: int, termina
 class ProgramAgent:
     """Lines are held back until an action is needed, so that a step costs one round trip."""
 
-    def __init__(self, pipe: Pipe, problem: Request) -> None:
+    def __init__(self, pipe: Pipe, problem: Fields) -> None:
         self._pipe, self._horizon, self._step = pipe, problem["horizon"], 0
         self._held = [message("make", problem=problem)]
         unseen = [math.inf] * problem["actions"]

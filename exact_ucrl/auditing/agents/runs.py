@@ -1,6 +1,5 @@
-"""A trial, what an agent did in it, and the runner that goes from one to the other."""
+"""What an agent did in a trial, and the runner that finds it out."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from exact_ucrl.auditing.agents.models import Model
-from exact_ucrl.auditing.agents.play import Game, Refused, Request
+from exact_ucrl.auditing.agents.play import Game, Played, Refused, Trial, decoded, encoded
 from exact_ucrl.auditing.agents.program import ProgramAgent
 from exact_ucrl.auditing.process.answers import Reply, is_missing_code
 from exact_ucrl.auditing.process.subject import Command
@@ -18,89 +17,38 @@ from exact_ucrl.auditing.process.worker import Pipe, Worker
 from exact_ucrl.core.errors import InputError
 
 USUAL_DELTA = 0.05
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """The agent is told of `episodes`, and plays `length` of them, or all.
-
-    `rewards` is "known", or else the table is hidden and they are "deterministic" or "random".
-    The model's coin gives the `draws` first. The run stops at the first q below q* by more than
-    `margin`, and in the state `goal`, if these are given. With `columns`, each row of the trace is
-    all of q[:, state].
-    """
-
-    model: Model
-    episodes: int
-    delta: float
-    rewards: str
-    draws: Sequence[bool] | np.ndarray = ()
-    length: int | None = None
-    margin: float | None = None
-    goal: int | None = None
-    columns: bool = False
-    seed: int | None = None  # the agent's; a new one if None
-    noise: int | None = None  # the model's; likewise
-
-    @property
-    def problem(self) -> dict[str, Any]:
-        model = self.model
-        states, actions = model.rewards.shape[-2:]
-        return {
-            "states": states,
-            "actions": actions,
-            "horizon": None if model.endless else model.horizon,
-            "episodes": None if model.endless else self.episodes,
-            "delta": self.delta,
-            "seed": self.seed,
-            "rewards": model.rewards.tolist() if self.rewards == "known" else None,
-            "staged": model.staged,
-            "ends": [state == model.end for state in range(states)],
-        }
-
-    def request(self) -> Request:
-        model = self.model
-        return {
-            "problem": self.problem,
-            "transitions": np.array(model.transitions, ndmin=4).tolist(),
-            "means": np.array(model.rewards, ndmin=3).tolist(),
-            "random_rewards": self.rewards == "random",
-            "starts": model.starts,
-            "successors": model.successors,
-            "fed": model.fed,
-            "noise": self.noise,
-            "coin": {
-                "pairs": [list(pair) for pair in model.coin],
-                "outcomes": model.outcomes,
-                "draws": [int(draw) for draw in self.draws],
-            },
-            "floor": None if self.margin is None else (model.q - self.margin).tolist(),
-            "goal": self.goal,
-            "columns": self.columns,
-        }
+_empty = partial(np.zeros, 0)
 
 
 @dataclass(frozen=True, eq=False)
 class Trace:
     """One run. `steps[t]` is (state, action, reward, next state).
 
-    `rows[t]` is q[h, state] just after step t's `act`, or None if the agent showed none. With no
-    horizon it is q[state], and `gains[t]` is the agent's gain likewise. On a scripted model there
-    are no rows, but the whole `table` q[h, s, a] as it stood when the last episode began.
+    `q[t]` is the agent's q[h, state] just after step t's `act`, or +inf if it showed none. With no
+    horizon it is q[state], and `gains[t]` is its gain likewise. On a scripted model `q` is empty,
+    and `table` is the whole q[h, s, a] as it stood when the last episode began.
     """
 
     trial: Trial
-    steps: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))
-    rows: list[Any] = field(default_factory=list)
+    steps: np.ndarray = field(default_factory=_empty)
+    q: np.ndarray = field(default_factory=_empty)
     gains: list[float | None] = field(default_factory=list)
-    table: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    table: np.ndarray = field(default_factory=_empty)
 
-    def continued(self, result: dict[str, Any]) -> "Trace":
-        """This run, followed by what `Game.play` returned."""
-        steps = np.concatenate([self.steps, np.reshape(result["steps"], (-1, 4))])
-        columns = [[row or self._no_row for row in column] for column in result.get("table", [[]])]
-        rows, gains = self.rows + result["rows"], self.gains + result["gains"]
-        return Trace(self.trial, steps, rows, gains, np.array(columns).swapaxes(0, 1))
+    def continued(self, played: Played) -> "Trace":
+        model = self.trial.model
+        row = (model.horizon, model.actions) if self.trial.columns else (model.actions,)
+        return Trace(
+            self.trial,
+            np.append(self.steps, played.steps).reshape(-1, 4),
+            np.append(self.q, played.q).reshape(-1, *row),
+            self.gains + played.gains,
+            np.reshape(played.table, (-1, model.horizon, model.actions)).swapaxes(0, 1),
+        )
+
+    @property
+    def has_rows(self) -> bool:
+        return self.q.ndim == 2 and len(self.q) > 0
 
     @cached_property
     def states(self) -> np.ndarray:
@@ -125,16 +73,6 @@ class Trace:
         counts = np.zeros(self.trial.model.q.shape, int)
         np.add.at(counts, (self.stages[:before], self.states[:before], self.actions[:before]), 1)
         return counts
-
-    @cached_property
-    def _no_row(self) -> list[float]:
-        """Where the agent shows nothing it claims nothing: that is +inf."""
-        return [np.inf] * self.trial.model.rewards.shape[-1]
-
-    @cached_property
-    def q(self) -> np.ndarray:
-        """`rows` as an array."""
-        return np.array([row or self._no_row for row in self.rows], float)
 
     @cached_property
     def accuracy(self) -> np.ndarray:
@@ -249,34 +187,32 @@ class Runner:
             name: self.new_seed() for name in ("seed", "noise") if getattr(trial, name) is None
         }
         trace = Trace(replace(trial, **seeds))
-        new: Request | None = trace.trial.request()
+        new: Trial | None = trace.trial
         for episodes in lengths:
             reply = self.worker.converse(partial(self._play, new, episodes))
             if reply.trouble:
                 raise Trouble(reply.trouble, reply.detail, Trace(trace.trial))
-            result, new = reply.answer, None
-            trace = trace.continued(result)
-            self.steps += (new_steps := len(result["steps"]) // 4)
-            self.shows, self.own_actions_only = result["shows"] or self.shows, result["own"]
-            self.shows_gain |= any(gain is not None for gain in result["gains"])
-            trouble = result.get("trouble")
-            if trouble == "input" or (trouble == "exception" and is_missing_code(result["detail"])):
-                raise InputError(result["detail"])
+            played: Played = reply.answer
+            trace, new, trouble = trace.continued(played), None, played.trouble
+            self.steps += (new_steps := len(played.steps) // 4)
+            self.shows, self.own_actions_only = played.shows or self.shows, played.own_actions_only
+            self.shows_gain |= any(gain is not None for gain in played.gains)
+            if trouble == "input" or (trouble == "exception" and is_missing_code(played.detail)):
+                raise InputError(played.detail)
             if trouble and (trouble != "ended" or whole or not len(trace.steps)):
-                raise Trouble(trouble, result["detail"], trace, result["state"], result["made"])
-            if trace.rows and not trial.columns:
+                raise Trouble(trouble, played.detail, trace, played.state, played.made)
+            if trace.has_rows:
                 self._refuse_nan(trace)
             self.watch(trace, new_steps)
             yield trace
 
-    def _play(self, new: Request | None, episodes: int, pipe: Pipe) -> Reply:
+    def _play(self, new: Trial | None, episodes: int, pipe: Pipe) -> Reply:
         if isinstance(self.worker.subject, Command):
             if new:
                 self._game = Game(partial(ProgramAgent, pipe), new, lambda: None, Refused)
             return Reply(self._game.play(episodes))
-        request = {"trial": new, "episodes": episodes}
-        pipe.write(json.dumps(request).encode() + b"\n")
-        return Reply(pipe.read(1 << 31))
+        pipe.write(encoded((new, episodes)).encode() + b"\n")
+        return Reply(decoded(pipe.read(1 << 31)))
 
     def _refuse_nan(self, trace: Trace) -> None:
         in_q = np.isnan(trace.q).any(axis=1)

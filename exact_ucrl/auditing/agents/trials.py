@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from exact_ucrl.auditing.agents import models
 from exact_ucrl.auditing.agents.models import Model
-from exact_ucrl.auditing.agents.runs import Runner, Trial
+from exact_ucrl.auditing.agents.play import Trial
+from exact_ucrl.auditing.agents.runs import Runner
 
 GIVEN_STEPS = 20_000
 SHAPES = ((2, 2, 2), (3, 2, 3), (2, 5, 3), (4, 3, 4), (3, 3, 3), (5, 2, 6), (9, 2, 2))

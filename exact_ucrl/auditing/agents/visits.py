@@ -11,8 +11,9 @@ from typing import Any
 
 from exact_ucrl.auditing.agents import models
 from exact_ucrl.auditing.agents.models import Model
-from exact_ucrl.auditing.agents.runs import USUAL_DELTA, Runner, Trace, Trial
-from exact_ucrl.auditing.agents.witness import Finding, failure_at, undecided
+from exact_ucrl.auditing.agents.play import Trial
+from exact_ucrl.auditing.agents.runs import USUAL_DELTA, Runner, Trace
+from exact_ucrl.auditing.agents.witness import Finding, finding_at, listed, undecided
 
 AHEAD = 0.6  # the best action's share of the visits, where a coin would give it half
 LENGTHS = tuple(2**k for k in range(9, 16))
@@ -47,15 +48,15 @@ def prefers_the_better(runner: Runner, model: Model, choice: str) -> Finding | N
         else:
             assert behind is not None
             step, best, share = behind
-            values = ", ".join(f"{value:.3g}" for value in trial.model.q[step, 0])
+            values = listed(trial.model.q[step, 0], 3)
             at_step = "" if runner.endless else f" at step {step}"
             text = (
-                f"in state 0{at_step}, where q* is [{values}], it takes action {best} only "
+                f"in state 0{at_step}, where q* is {values}, it takes action {best} only "
                 f"{share:.0%} of the time in the second half of {_span(trace)}"
             )
             advice = "Very large constants do this, and so does a fault. --effort runs longer."
             diagnosis = f"It has not learnt what is best, on {choice}: {text}."
-            return replace(_open(runner, trace, text, advice), diagnosis=diagnosis)
+            return replace(undecided(runner, trace, "learning", text, advice), diagnosis=diagnosis)
     return None
 
 
@@ -91,11 +92,8 @@ def waits(runner: Runner) -> Finding | None:
         f"it prefers 1 at once to 1.45 over 29 steps, and in the second half of {_span(trace)} "
         f"waits only {share:.0%} of the time"
     )
-    return _open(runner, trace, text, "A discount does this, and so does a short look ahead.")
-
-
-def _open(runner: Runner, trace: Trace, text: str, advice: str) -> Finding:
-    return Finding(undecided(runner, trace, "learning", text, advice))
+    advice = "A discount does this, and so does a short look ahead."
+    return undecided(runner, trace, "learning", text, advice)
 
 
 def _span(trace: Trace) -> str:
@@ -128,7 +126,7 @@ def explores_deeply(runner: Runner) -> Finding | None:
         f"takes the way in only {share:.0%} of the time"
     )
     advice = "Softmax and ε-greedy do this, and so do large constants with random ties."
-    return _open(runner, trace, text, advice)
+    return undecided(runner, trace, "learning", text, advice)
 
 
 @dataclass(frozen=True)
@@ -168,9 +166,10 @@ def leaves_traps(runner: Runner, traps: Iterable[Trap]) -> Finding | None:
             )
             facts: dict[str, Any] = {"evidence": (tally, chance), "count": 2 * len(trapped)}
             step = trapped[0].last_start
-            return Finding(failure_at(runner, trapped[0], step, "learning", trap.text, **facts))
+            return finding_at(runner, trapped[0], step, "learning", trap.text, **facts)
         if len(trapped) > pairs * 2 / 3:
-            open_case = _open(runner, trapped[0], trap.text, f"{tally} That may be chance.")
+            advice = f"{tally} That may be chance."
+            open_case = undecided(runner, trapped[0], "learning", trap.text, advice)
     return open_case
 
 

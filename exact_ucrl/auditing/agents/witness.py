@@ -1,13 +1,13 @@
 """From a run to a failure: its model, its history, and a script that replays it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
-from exact_ucrl.auditing.agents.mistakes import Mistake
-from exact_ucrl.auditing.agents.play import OWNS_ITS_LOOP
+from exact_ucrl.auditing.agents.play import OWNS_ITS_LOOP, Trial
 from exact_ucrl.auditing.agents.program import message, observation
-from exact_ucrl.auditing.agents.runs import Runner, Trace, Trial, Trouble
+from exact_ucrl.auditing.agents.runs import Runner, Trace, Trouble
 from exact_ucrl.auditing.common import Verdict
 from exact_ucrl.auditing.process.answers import is_mismatch
 from exact_ucrl.auditing.process.subject import Command, binding
@@ -15,6 +15,8 @@ from exact_ucrl.auditing.results import Failure
 
 CANNOT_BE_FED = "if it learns only from its own, give it own_actions_only = True"
 MOST_ROWS = 12  # of a history's table
+
+History = list[list[tuple[int, int, float, int]]]  # the steps of each episode
 
 _PROBLEM = """\
 import random, types
@@ -57,35 +59,37 @@ for episode in range({episodes}):
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """A failure, and the sentence that names its cause, with the known `mistake` if one fits.
+    """A failure, and the sentence that names its cause.
 
-    `reason` stands in the verdict, in place of the usual words for its check.
+    `reason` stands in the verdict, in place of the usual words for its check. `shrinks` is that of
+    the known `Mistake` that fits.
     """
 
     failure: Failure
     diagnosis: str | None = None
-    mistake: Mistake | None = None
     reason: str | None = None
+    shrinks: bool = False
 
     @property
     def proved(self) -> bool:
         return self.failure.verdict == "invalid"
 
 
-def failure_at(
+def finding_at(
     runner: Runner,
     trace: Trace,
     step: int,
     check: str,
     text: str,
     verdict: Verdict = "invalid",
+    diagnosis: str | None = None,
     *,
     state: int | None = None,
     evidence: tuple[str, ...] = (),
     entry: tuple[int, ...] | None = None,
     beside: tuple[str, Any] | None = None,
     **facts: Any,
-) -> Failure:
+) -> Finding:
     """A failure that shows when the agent acts at `step`, or in `state` after the last one.
 
     Its script prints that row of the agent's q, or else one `entry`, and `beside` it a label and
@@ -104,7 +108,7 @@ def failure_at(
         snippet = _script(binding(subject, "make"), trial, history, state)
         if state is not None:
             snippet += _prints(runner, trial, entry or (step % model.horizon, state), beside)
-    return Failure(
+    failure = Failure(
         check=check,
         message=text,
         verdict=verdict,
@@ -119,11 +123,12 @@ def failure_at(
         evidence=(*evidence, *_described(trial, history)),
         **facts,
     )
+    return Finding(failure, diagnosis)
 
 
-def undecided(runner: Runner, trace: Trace, check: str, text: str, advice: str) -> Failure:
+def undecided(runner: Runner, trace: Trace, check: str, text: str, advice: str) -> Finding:
     """What a whole run leaves open, shown at the start of its last episode."""
-    return failure_at(runner, trace, trace.last_start, check, text, "undecided", evidence=(advice,))
+    return finding_at(runner, trace, trace.last_start, check, text, "undecided", evidence=(advice,))
 
 
 def troubled(runner: Runner, trouble: Trouble) -> Finding:
@@ -138,31 +143,39 @@ def troubled(runner: Runner, trouble: Trouble) -> Finding:
         reason = f"it is not a function from a problem to an agent; {OWNS_ITS_LOOP}"
     elif runner.steps == len(trace.steps) and runner.endless and needs_horizon:
         reason = "it fails when problem.horizon is None"
-    verdict: Verdict = "undecided" if reason else "invalid"
-    failure = failure_at(runner, trace, len(trace.steps), check, text, verdict, state=trouble.state)
-    place = f"in state {trouble.state}, {trace.moment(len(trace.steps))}"
-    diagnoses = {"nan": f"{text}.", "exception": f"It raises {text} {place}."}
-    return Finding(failure, None if reason else diagnoses.get(check), reason=reason)
+    step, state = len(trace.steps), trouble.state
+    if reason:
+        found = finding_at(runner, trace, step, check, text, "undecided", state=state)
+        return replace(found, reason=reason)
+    place = f"in state {state}, {trace.moment(step)}"
+    diagnosis = {"nan": f"{text}.", "exception": f"It raises {text} {place}."}.get(check)
+    return finding_at(runner, trace, step, check, text, "invalid", diagnosis, state=state)
 
 
-def found_at(
+def wrong_entry(
     runner: Runner,
     trace: Trace,
     entry: tuple[int, ...],
     check: str,
     diagnosis: str,
     expected: float,
+    step: int | None = None,
 ) -> Finding:
-    """An entry of a scripted run's table, or the best of a row, that is not what it should be."""
-    received = float(trace.table[entry].max())
+    """An entry that is not what it should be: at that step, or else in a scripted run's table,
+    where the best of a row may stand for it."""
+    received = trace.table[entry].max() if step is None else trace.q[step, entry[-1]]
+    step, expected = trace.last_start if step is None else step, float(expected)
     text = f"{runner.name(entry)} is {received:.6g}, where {expected:.6g} was expected"
-    facts: dict[str, Any] = {"expected": float(expected), "received": received, "entry": entry}
-    facts["beside"] = "expected", float(expected)
-    failure = failure_at(runner, trace, trace.last_start, check, text, "undecided", **facts)
-    return Finding(failure, diagnosis)
+    facts: dict[str, Any] = {"expected": expected, "received": float(received), "entry": entry}
+    facts["beside"] = "expected", expected
+    return finding_at(runner, trace, step, check, text, "undecided", diagnosis, **facts)
 
 
-def _described(trial: Trial, history: list[Any]) -> list[str]:
+def listed(row: Iterable[float], digits: int) -> str:
+    return f"[{', '.join(f'{value:.{digits}g}' for value in row)}]"
+
+
+def _described(trial: Trial, history: History) -> list[str]:
     """The model's sizes, and how often each step of the history was seen."""
     problem, model = trial.problem, trial.model
     horizon = "no horizon" if model.endless else f"H = {model.horizon}"
@@ -183,7 +196,7 @@ def _described(trial: Trial, history: list[Any]) -> list[str]:
     return lines
 
 
-def _script(make: str, trial: Trial, history: list[Any], state: int | None) -> str:
+def _script(make: str, trial: Trial, history: History, state: int | None) -> str:
     model, fields = trial.model, trial.problem
     table = "np.array(rewards)" if fields.pop("rewards") else "None"
     script = _PROBLEM.format(
@@ -196,10 +209,10 @@ def _script(make: str, trial: Trial, history: list[Any], state: int | None) -> s
     if state is None:
         place = "[step][state]" if model.staged else "[state]"
         return script + _SIMULATE.format(starts=model.starts, episodes=trial.episodes, place=place)
-    kinds: dict[Any, int] = {}
+    kinds: dict[object, int] = {}
     order = [kinds.setdefault(tuple(episode), len(kinds)) for episode in history]
-    listed = f"episodes = {list(kinds)}\nhistory = [episodes[kind] for kind in {order}]"
-    return script + _REPLAY.format(history=listed, state=state)
+    episodes = f"episodes = {list(kinds)}\nhistory = [episodes[kind] for kind in {order}]"
+    return script + _REPLAY.format(history=episodes, state=state)
 
 
 def _prints(
@@ -219,7 +232,7 @@ def _prints(
     return "\n".join(lines)
 
 
-def _lines(program: Command, trial: Trial, history: list[Any], state: int) -> str:
+def _lines(program: Command, trial: Trial, history: History, state: int) -> str:
     problem = trial.problem
     lines = [message("make", problem=problem)]
     for episode in history:

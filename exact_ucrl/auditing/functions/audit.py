@@ -2,56 +2,35 @@
 
 import copy
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from exact_ucrl.auditing.common import SEVERITY, Call, Verdict
+from exact_ucrl.auditing.common import SEVERITY, Call, Options, Verdict
 from exact_ucrl.auditing.coverage.radius import VISITS, Coverage, judge_coverage
-from exact_ucrl.auditing.functions.cases import Case
+from exact_ucrl.auditing.functions.cases import Case, make_cases
 from exact_ucrl.auditing.functions.explain import explain, snippet
 from exact_ucrl.auditing.functions.judge import Finding, Key, judge
 from exact_ucrl.auditing.functions.mistakes import STEPS_TO_GO, diagnose
 from exact_ucrl.auditing.functions.reproduce import Sighting, reproduce, smallest_of
 from exact_ucrl.auditing.functions.task import Answered, Task
 from exact_ucrl.auditing.process.answers import Malformed, Reply, is_mismatch, is_missing_code
-from exact_ucrl.auditing.process.subject import subject_name
-from exact_ucrl.auditing.process.worker import OutOfTime, Worker
-from exact_ucrl.auditing.results import AuditReport, Failure, FamilyResult, Interrupted
+from exact_ucrl.auditing.process.subject import Command, Subject, subject_name
+from exact_ucrl.auditing.process.worker import Worker
+from exact_ucrl.auditing.results import AuditReport, Failure, FamilyResult
 from exact_ucrl.core.errors import InputError
 
 MOST_RESTARTS = 3
 
 
-def audit_function(
-    task: Task,
-    worker: Worker,
-    cases: Sequence[Case],
-    *,
-    accept: str,
-    seed: int,
-    skip: Sequence[str],
-    fail_fast: bool,
-    progress: Callable[[float], None],
-) -> AuditReport:
-    audit = _Audit(task, worker, cases, accept)
-    try:
-        audit.run(fail_fast, progress)
-    except OutOfTime:
-        audit.stopped = "it reached the time limit; a slow function needs a longer --time-limit"
-    except KeyboardInterrupt:
-        audit.stopped = "it was interrupted"
-        raise Interrupted(audit.report(seed, skip)) from None
-    return audit.report(seed, skip)
-
-
-class _Audit:
-    """What has been found so far. `report` can be asked for at any moment of `run`."""
-
-    def __init__(self, task: Task, worker: Worker, cases: Sequence[Case], accept: str) -> None:
-        self.task, self.worker, self.cases, self.accept = task, worker, cases, accept
-        self.planned = Counter(case.family for case in cases for _ in case.calls)
+class FunctionAudit:
+    def __init__(self, task: Task, subject: Subject, options: Options, fail_fast: bool) -> None:
+        self.task, self.options, self.fail_fast = task, options, fail_fast
+        self.worker = Worker(subject, options.timeout, time_limit=options.time_limit)
+        finite = isinstance(subject, Command)
+        self.cases = make_cases(task, options.seed, options.skip, options.models, finite)
+        self.planned = Counter(case.family for case in self.cases for _ in case.calls)
         self.asked: Counter[str] = Counter()
         self.failed: Counter[str] = Counter()
         self.sightings: dict[Key, list[Sighting]] = defaultdict(list)
@@ -62,13 +41,12 @@ class _Audit:
         self.diagnoses: tuple[str, ...] = ()
         self.coverage: list[Coverage] = []
         self.notes: list[str] = []
-        self.stopped: str | None = None  # why
 
-    def run(self, fail_fast: bool, progress: Callable[[float], None]) -> None:
+    def run(self) -> None:
         for case in self.cases:
-            if not self._ask(case) or (fail_fast and self._cannot_pass()):
+            if not self._ask(case) or (self.fail_fast and self._cannot_pass()):
                 break
-            progress(1 / len(self.cases))
+            self.options.progress(1 / len(self.cases))
         self.diagnoses = diagnose(self.task, self.answered)
         usual = float(np.quantile(self.seconds, 0.98, method="higher")) if self.seconds else None
         for group in self._groups():
@@ -94,7 +72,7 @@ class _Audit:
 
     def _cannot_pass(self) -> bool:
         verdicts = [self._counted(group[0].finding) for group in self.sightings.values()]
-        return bool(verdicts) if self.accept == "equal" else "invalid" in verdicts
+        return bool(verdicts) if self.options.accept == "equal" else "invalid" in verdicts
 
     def _ask(self, case: Case) -> bool:
         """Make and judge the calls of one case, and say whether the audit can go on."""
@@ -205,34 +183,34 @@ class _Audit:
             reproduced=reproduced,
         )
 
-    def report(self, seed: int, skip: Sequence[str]) -> AuditReport:
+    def report(self, stopped: str | None) -> AuditReport:
         task, notes = self.task, list(self.notes)
         failures = tuple(map(self._failure, self._groups()))
-        verdict, reason = self._conclude(failures)
+        verdict, reason = self._conclude(failures, stopped)
         if self.another_formula and self.parts == {"value", "policy"}:
             notes.append("Its policy was not judged. Return Q as well, to have that done.")
         if self.parts == {"policy"}:
             notes.append("It returns a policy and no value, so the policy's value was judged.")
-        if self.stopped and verdict != "undecided":
-            notes.append(f"The audit did not finish: {self.stopped}.")
+        if stopped and verdict != "undecided":
+            notes.append(f"The audit did not finish: {stopped}.")
         only_rounding = bool(failures) and all(failure.rounding for failure in failures)
         return AuditReport(
             subject=subject_name(self.worker.subject),
             target=task.name,
             verdict=verdict,
             reason=reason,
-            accept=self.accept,
+            accept=self.options.accept,
             set=task.confidence.name,
             sense=task.sense,
             precision=task.precision,
             tolerance=task.tolerance,
-            seed=seed,
+            seed=self.options.seed,
             arguments=task.arguments,
             families=tuple(
                 FamilyResult(name, calls, self.asked[name], self.failed[name])
                 for name, calls in self.planned.items()
             ),
-            skipped=tuple(skip),
+            skipped=tuple(self.options.skip),
             failures=failures,
             diagnoses=self.diagnoses,
             notes=tuple(notes),
@@ -251,7 +229,7 @@ class _Audit:
                 gaps.extend(np.ravel(gap[0] if gap.ndim == 2 else gap))
         return float(np.min(gaps)), float(np.mean(gaps)), float(np.max(gaps))
 
-    def _conclude(self, failures: Sequence[Failure]) -> tuple[Verdict, str]:
+    def _conclude(self, failures: Sequence[Failure], stopped: str | None) -> tuple[Verdict, str]:
         task, coverage = self.task, [result.verdict for result in self.coverage]
         calls = f"{self.asked.total():,} calls"
         verdicts = {one.verdict: one for one in reversed(failures)}
@@ -261,12 +239,12 @@ class _Audit:
         if "invalid" in coverage:
             return "invalid", "the true rows leave its balls with a probability above δ"
         if failure := verdicts.get("invalid"):
+            if not failure.witness:
+                return "invalid", failure.message
             missed = "it misses the value of a member of the set"
-            return "invalid", failure.witness.get(
-                "reason", missed
-            ) if failure.witness else failure.message
-        if self.stopped:
-            return "undecided", f"the audit did not finish: {self.stopped}"
+            return "invalid", failure.witness.get("reason", missed)
+        if stopped:
+            return "undecided", f"the audit did not finish: {stopped}"
         if not failures:
             return "equal", f"it agrees with {task.formula} on all {calls}"
         if STEPS_TO_GO in self.diagnoses:

@@ -63,6 +63,13 @@ _BOUNDS = {
 }
 
 
+def _shown_bounds(summary: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    bounds = summary["bounds"].items()
+    return [
+        (name, bound) for name, bound in bounds if summary["scale"] == 1 or not bound["vacuous"]
+    ]
+
+
 def _tables(all_series: Sequence[Series]) -> Iterator[str]:
     """The regrets and the bounds of one model's series."""
     header = ["agent", "expected regret", "regret"]
@@ -87,8 +94,7 @@ def _tables(all_series: Sequence[Series]) -> Iterator[str]:
         ]
         for series in all_series
         for ends in [series.summary()]
-        for name, bound in ends["bounds"].items()
-        if series.scale == 1 or not bound["vacuous"]
+        for name, bound in _shown_bounds(ends)
     ]
     if bounds:
         yield ""
@@ -102,12 +108,7 @@ def _notes(all_series: Sequence[Series], seeds: int) -> Iterator[str]:
         yield "Figures are means over the seeds, ± one standard error."
     if any(ends["not_optimistic"] is not None for ends in summaries):
         yield "Not optimistic: the episodes that began with the agent's value below v*."
-    bounds = [
-        (name, bound)
-        for ends in summaries
-        for name, bound in ends["bounds"].items()
-        if ends["scale"] == 1 or not bound["vacuous"]
-    ]
+    bounds = [named for ends in summaries for named in _shown_bounds(ends)]
     for name in dict(bounds):
         yield f"Bound {name} is {_BOUNDS.get(name, 'proved for this agent')}."
     if any(bound["vacuous"] for _, bound in bounds):

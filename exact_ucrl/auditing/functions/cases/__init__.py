@@ -84,11 +84,8 @@ def _dense(mdp: "MDP") -> Model:
     if (entries := states * actions * states) > LARGEST_MODEL:
         limit = f"{entries:,} entries, and the limit is {LARGEST_MODEL:,}"
         raise InputError(f"a function is given dense transitions: {mdp!r} would have {limit}")
-    table = (
-        mdp.transitions if isinstance(mdp.transitions, np.ndarray) else mdp.transitions.toarray()
-    )
     stand_in = np.where(mdp.available, np.arange(actions), mdp.available.argmax(axis=1)[:, None])
     pairs = np.arange(states)[:, None], stand_in
-    transitions = np.asarray(table, float).reshape(states, actions, states)[pairs]
+    transitions = mdp.rows.dense().reshape(states, actions, states)[pairs]
     values = np.array(eu.backward_induction(mdp).values[0], float)
     return Model(transitions, np.asarray(mdp.rewards, float)[pairs], mdp.horizon, values)
