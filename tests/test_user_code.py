@@ -53,7 +53,7 @@ def elsewhere(*parcels):
 
 READERS = """
     import dataclasses, enum, functools, importlib, logging, os, sys, threading, typing
-    import xml.dom.minidom
+    import time, xml.dom.minidom
     import cfg, pkg.inner.deep
     from pkg.reader import relative
 
@@ -62,7 +62,7 @@ READERS = """
     FILE.close()
 
     def own(state: State = 0): return print(file=FILE) if state else OWN
-    def attribute(): return cfg.C
+    def attribute(): return cfg.C if time.strptime("1", "%d") else None  # which imports, from C
     def dotted(): return pkg.inner.deep.C
     def computed(): return globals()["OW" + "N"]
     def by_getattr(): return getattr(cfg, "c".upper())

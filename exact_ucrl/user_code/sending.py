@@ -7,6 +7,7 @@ A function takes along the globals that it names, and a module that it names goe
 name. What is left behind raises `NotSent` when it is used, and is never read from disk.
 """
 
+import builtins
 import contextlib
 import ctypes
 import functools
@@ -242,7 +243,7 @@ def _new_module(identity: Namespace, names: set[str]) -> ModuleType:
 
     module.__spec__ = ModuleSpec(module.__name__, None)
     module.__spec__.submodule_search_locations = identity.get("__path__")
-    vars(module).update(identity, __getattr__=missing)
+    vars(module).update(identity, __builtins__=vars(builtins), __getattr__=missing)
     return module
 
 
