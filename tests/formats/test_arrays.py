@@ -64,8 +64,11 @@ def test_a_sparse_model_is_saved_with_all_its_fields(tmp_path):
             | {"transitions_indices": [0.5], "transitions_indptr": [0, 1]},
             "arrays of integers",
         ),
-        ({"transitions": [[0, 1], [2, 2], [1, 0]], "rewards": R[:, :2]}, "table of next states"),
-        ({"P": P.swapaxes(1, 2), "R": R}, "it has with axes=s,n,a"),
+        (
+            {"transitions": [[0, 1], [2, 2], [1, 0]], "rewards": R[:, :2]},
+            r"transitions.*shape \(3, 2\)",
+        ),
+        ({"P": P.swapaxes(1, 2), "R": R}, "read as s,a,n.*axes=s,n,a"),
         ({"P": P, "R": R, "mu0": P[0, 0]}, "'mu0' may change the model.*initial=mu0"),
         ({"P": P, "R": R, "terminated": P > 0.5}, "'terminated' may change the model"),
         ({"P": P, "R": R, "v_term": [0, 0, 5], "discount": 0.9}, "FILE.npz:v_term=,discount="),
@@ -94,9 +97,7 @@ def test_a_damaged_file_is_refused(tmp_path, content):
         eu.load_mdp(tmp_path / "model.npz")
 
 
-@pytest.mark.parametrize(
-    ("axes", "order"), [("s,n,a", (0, 2, 1)), ("ssa", (0, 2, 1)), ("[s', s, a]", (2, 0, 1))]
-)
+@pytest.mark.parametrize(("axes", "order"), [("s,n,a", (0, 2, 1)), ("n, s, a", (2, 0, 1))])
 def test_the_axes_may_come_in_any_order(axes, order):
     paid = np.arange(18.0).reshape(3, 2, 3)
     mdp = eu.from_arrays(P[:, :2].transpose(order), paid.transpose(order), 5, axes=axes)

@@ -29,7 +29,7 @@ def test_rounded_bounds_stand_for_a_distribution(tmp_path):
         ({"tra": TRA.replace("0.2,0.5", "0.5,0.2")}, "line 2: .*not an interval"),
         ({"tra": TRA.replace("0.2,0.5", "0.6,0.7")}, "line 2: the lower bounds .* sum to 1.1"),
         ({"tra": TRA.replace("0.2,0.5", "0,0.05")}, "line 2: the upper bounds .* sum to 0.95"),
-        ({"tra": TRA.replace("0.2,0.5]", "0.2,0.5")}, "line 2: .*not a finite number"),
+        ({"tra": TRA.replace("0.2,0.5]", "0.2,0.5")}, "line 2: .*not of the form"),
         ({"trew": "3 2 1\n0 0 1 5\n"}, "line 2: the reward depends on the next state"),
     ],
 )

@@ -132,7 +132,7 @@ def test_a_compressed_file_is_held_to_the_memory_limit(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("t.csv", "a1,go,b1,0.5\nb1,go,a1,1", "has no header"),
+        ("t.csv", "a1,go,b1,0.5\nb1,go,a1,1", "add a header"),
         ("t.xlsx", "PK", "is a workbook"),
         ("t.pkl", "", "is a pickle"),
         ("t.nc", "CDF", "is a netCDF file"),

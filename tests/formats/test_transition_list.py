@@ -166,7 +166,7 @@ MOVES = "state,action,next_state,probability\n0,0,0,0.25\n0,0,1,0.75\n0,1,2,1\n1
 @pytest.mark.parametrize(
     ("rewards", "expected"),
     [
-        ("state,value\n1,2\n0,-1", [-1, -1, 2, 0]),
+        ("state,reward\n1,2\n0,-1", [-1, -1, 2, 0]),
         ("state,action,reward\n0,1,5", [0, 5, 0, 0]),
         ("next_state,reward\n1,4\n2,1", [3, 1, 0, 0]),
         ("state,action,next_state,reward\n0,0,0,8", [2, 0, 0, 0]),

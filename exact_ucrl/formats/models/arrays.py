@@ -1,12 +1,9 @@
 """Models as arrays, in the layouts of other tools."""
 
-import itertools
-import re
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
 
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
@@ -21,9 +18,7 @@ def _axis_order(axes: str | None, action_first: bool) -> str:
     """The axes in their order: s, a, n and perhaps h, for state, action, next state and step."""
     if axes is None:
         return "asn" if action_first else "san"
-    order = re.sub(r"[\s,\[\]()]", "", re.sub("s['′]", "n", str(axes).lower()))
-    if "n" not in order:
-        order = "n".join(order.rsplit("s", 1))
+    order = str(axes).replace(",", "").replace(" ", "")
     if sorted(order.replace("h", "", 1)) != sorted("san"):
         raise InputError(
             f"axes is {quoted(axes)}, not an order of s, a and n (state, action and next state), "
@@ -72,40 +67,6 @@ def _in_our_order(name: str, data: Any, order: str) -> Any:
     if name == "transitions":
         raise InputError(f"{name} has shape {table.shape}, not the axes {','.join(order)}")
     return table
-
-
-def _has_distributions(transitions: NDArray[Any]) -> bool:
-    """Whether [s, a, s'] is square, and each of the rows sums to 1 or is left empty."""
-    if transitions.shape[0] != transitions.shape[2]:
-        return False
-    sums = transitions.sum(axis=2, dtype=np.float64)
-    return bool(sums.any() and np.all((np.abs(sums - 1) <= ROW_TOLERANCE) | (sums == 0)))
-
-
-def _refuse_layout(transitions: Any, rewards: Any, order: str) -> None:
-    """Raise if transitions that were refused would make sense in another layout."""
-    if sp.issparse(transitions):
-        return
-    by_pair = transitions.ndim == 2 and transitions.shape == rewards.shape
-    if by_pair and (transitions == np.floor(transitions.astype(np.float64))).all():
-        raise InputError(
-            f"transitions has shape {transitions.shape}, as the rewards have, so it looks like a "
-            "table of next states; numpy.eye(S)[table] turns that into probabilities [s, a, s']"
-        ) from None
-    if transitions.ndim != 3 or _has_distributions(transitions):
-        return
-    given = transitions.transpose(["san".index(axis) for axis in order])
-    fitting = [
-        f"axes={','.join(other)}" + (" (--action-first)" if other == "asn" else "")
-        for other in map("".join, itertools.permutations("san"))
-        if _has_distributions(_in_our_order("transitions", given, other))
-    ]
-    if fitting:
-        raise InputError(
-            f"transitions, of shape {given.shape}, has no distribution for each state and action "
-            f"if its axes are {','.join(order)} (s state, a action, n next state); it has with "
-            f"{' or '.join(fitting)}, which goes after a file's name and a colon"
-        ) from None
 
 
 def _expected_rewards(transitions: Any, rewards: Any, shape: tuple[int, int]) -> Any:
@@ -213,7 +174,10 @@ def from_arrays(
         fields["available"] = _offered(rewards, shape, fields.get("available"), staged)
         rows = _renormalised(transitions)
         return MDP(rows, _expected_rewards(rows, rewards, shape), horizon, staged=staged, **fields)
-    except InputError:
-        if not staged:
-            _refuse_layout(transitions, rewards, order)
-        raise
+    except InputError as error:
+        if transitions.ndim != 3 or not str(error).startswith("transitions"):
+            raise
+        raise InputError(
+            f"{error}. Its axes were read as {','.join(order)} (s state, a action, n next state); "
+            "give another order as in axes=s,n,a, or --action-first for a,s,n"
+        ) from None

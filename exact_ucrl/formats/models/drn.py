@@ -12,15 +12,15 @@ from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.formats.models.export import Export, choose_structure, require_type
 from exact_ucrl.formats.models.lines import Lines
-from exact_ucrl.formats.models.listing import Listing, read_listing
-from exact_ucrl.formats.tables.table import Table
+from exact_ucrl.formats.models.listing import NUMBER_OR_INTERVAL, Listing, read_listing
 from exact_ucrl.formats.tables.text import quoted
 
 # One reward for each structure: a number, or in an interval model `[low, high]`.
 _REWARD = r"\s*(?:\[[^\[\]]*\]|[^\[\],]+)\s*"
 _REWARDS = rf"(?:\[(?P<rewards>{_REWARD}(?:,{_REWARD})*)\])?"
-_STATE = rf"^state\s+(?P<state>[^\s\[]+)\s*{_REWARDS}(?P<labels>[^\[\]]*)$"
-_ACTION = rf"^action\s+[^\s\[]+\s*{_REWARDS}$"
+_STATE = rf"state\s+(?P<state>[^\s\[]+)\s*{_REWARDS}(?P<labels>[^\[\]]*)"
+_ACTION = rf"action\s+[^\s\[]+\s*{_REWARDS}"
+_MOVE = rf"(?P<target>[^\s:]+)\s*:\s*(?P<probability>{NUMBER_OR_INTERVAL})"
 
 
 def _header(listing: Listing) -> dict[str, str]:
@@ -37,21 +37,6 @@ def _header(listing: Listing) -> dict[str, str]:
     return header
 
 
-def _fields(listing: Listing, pattern: str, form: str) -> pa.StructArray:
-    fields = pc.extract_regex(listing.lines, pattern)
-    if fields.null_count:
-        row = pc.index(fields.is_null(), True).as_py()
-        listing.fail(row, f"{quoted(listing.text(row))} is not of the form `{form}`")
-    return fields
-
-
-def _whole_lines(listing: Listing, roles: list[str]) -> Table:
-    table, more = listing.table(roles, intervals=True, colon=True)
-    for row in np.flatnonzero(more)[:1]:
-        listing.fail(row, f"{quoted(listing.text(row))} has more than a {' and a '.join(roles)}")
-    return table
-
-
 def _structure(
     path: Path, names: list[str], paid: tuple[pa.Array, ...], wanted: int | str | None
 ) -> int:
@@ -66,12 +51,12 @@ def _structure(
 def _rewards(listing: Listing, lists: pa.Array, position: int) -> FloatArray:
     """The reward at one position of each line's list. A line with no list has reward 0."""
     chosen = pc.extract_regex(lists, rf"^(?:{_REWARD},){{{position}}}(?P<reward>{_REWARD})")
-    cells = pc.if_else(pc.equal(lists, ""), "0", chosen.field("reward"))
-    table = _whole_lines(listing.with_lines(cells), ["reward"])
+    cells = pc.if_else(pc.equal(lists, ""), "0", chosen.field("reward").fill_null(""))
+    table = listing.table({"reward": pc.utf8_trim_whitespace(cells)}, "reward")
     if "reward" in table:
         return table.numbers("reward")
-    if (differ := table.numbers("lower") != table.numbers("upper")).any():
-        table.fail(int(differ.argmax()), "the reward is an interval; planners need one number")
+    differ = table.numbers("lower") != table.numbers("upper")
+    table.refuse(differ, "the reward is an interval; planners need one number")
     return table.numbers("lower")
 
 
@@ -103,22 +88,22 @@ def read_drn(path: Path, reward_structure: int | str | None) -> Export:
         body.fail(int(misplaced.argmax()), "expected a state, under it an action, then its targets")
 
     states, actions, moves = body[is_state], body[is_action], body[is_move]
-    of_states = _fields(states, _STATE, "state ID [REWARDS] LABELS")
-    of_actions = _fields(actions, _ACTION, "action NAME [REWARDS]")
-    ids, _ = states.with_lines(of_states.field("state")).table(["state"])
+    of_states = states.fields(_STATE, "state ID [REWARDS] LABELS")
+    of_actions = actions.fields(_ACTION, "action NAME [REWARDS]")
+    ids = states.table({"state": of_states["state"]})
     ids.require(ids.numbers("state") == np.arange(len(states)), "state", "the next in order")
     owner = np.cumsum(is_state)[is_action] - 1
     choice = np.arange(len(actions)) - np.searchsorted(owner, owner)
     under = np.cumsum(is_action)[is_move] - 1
 
-    table = _whole_lines(moves, ["target", "probability"])
+    table = moves.table(moves.fields(_MOVE, "TARGET : PROBABILITY"), "probability")
     targets = table.whole_numbers("target", len(states) - 1)
     labels = range(len(states)), range(choice.max() + 1)
     lines = Lines(owner[under], choice[under], targets, *labels, table.fail)
 
-    paid = of_states.field("rewards"), of_actions.field("rewards")
+    paid = of_states["rewards"], of_actions["rewards"]
     position = _structure(path, header.get("reward_models", "").split(), paid, reward_structure)
     rewards = np.zeros(lines.shape)
     rewards[owner, choice] = _rewards(actions, paid[1], position)
     rewards += _rewards(states, paid[0], position)[:, None]
-    return Export(table, lines, rewards, None, _marked_states(of_states.field("labels")))
+    return Export(table, lines, rewards, None, _marked_states(of_states["labels"]))

@@ -13,30 +13,14 @@ from exact_ucrl.formats.tables.table import Table
 from exact_ucrl.formats.tables.text import quoted
 from exact_ucrl.models.mdp import MDP
 
-_CONTINUOUS = (
-    "in continuous time, with rates in place of probabilities; "
-    "export a model in discrete time, such as its uniformised chain"
-)
-_HIDDEN = (
-    "whose states are hidden; if the agent may see them, "
-    "export it as an MDP, without its observations"
-)
-_OTHER_TYPES = {
-    "CTMC": _CONTINUOUS,
-    "CTMDP": _CONTINUOUS,
-    "MA": _CONTINUOUS,
-    "MARKOV AUTOMATON": _CONTINUOUS,
-    "POMDP": _HIDDEN,
-    "IPOMDP": _HIDDEN,
-    "LTS": "which has no probabilities; export it as an MDP",
-}
-
 
 def require_type(path: Path, name: str) -> None:
     """Refuse a type of model other than an MDP or a Markov chain, with or without intervals."""
     if name.upper() not in ("MDP", "DTMC", "IMDP", "IDTMC"):
-        why = _OTHER_TYPES.get(name.upper(), "which is neither an MDP nor a DTMC")
-        raise InputError(f"{path} is a model of type {quoted(name)}, {why}")
+        raise InputError(
+            f"{path} is a model of type {quoted(name)}; export it as an MDP or a DTMC. Models in "
+            "continuous time or with hidden states are not read"
+        )
 
 
 def choose_structure(path: Path, names: Mapping[int, str], wanted: int | str | None) -> int:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,7 +11,6 @@ from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.formats.models.export import Export
-from exact_ucrl.formats.models.foreign import refuse_foreign
 from exact_ucrl.formats.models.lines import ROW_TOLERANCE, dense_if_small
 from exact_ucrl.formats.models.load import read_export
 from exact_ucrl.formats.models.sources import parse_source
@@ -58,10 +56,7 @@ def _bounds(export: Export) -> tuple[FloatArray, FloatArray]:
     least, most = lines.total(lower), lines.total(upper)
     lines.require_sums(least <= 1 + ROW_TOLERANCE, least, "the lower bounds of {pair} sum to {sum}")
     lines.require_sums(most >= 1 - ROW_TOLERANCE, most, "the upper bounds of {pair} sum to {sum}")
-    mass = np.where(lines.known | ~lines.available, 1.0, np.clip(1, least, most)).ravel()
-    if (mass == 1).all():
-        return lower, upper
-    mass = mass[lines.pair]
+    mass = np.clip(1, least, most).ravel()[lines.pair]
     return lower / mass, upper / mass
 
 
@@ -100,7 +95,6 @@ def load_interval_mdp(
     """
     source = parse_source(path)
     if source.kind not in ("prism", "drn"):
-        refuse_foreign(Path(source.name))
         raise InputError(f"an interval MDP is a .tra, .pexp or .drn file, not {path}")
     if source.options.keys() - {"reward_structure"} or (source.options and reward_structure):
         raise InputError(f"{path}: the one option is reward_structure, given once")

@@ -77,29 +77,24 @@ class Lines:
     def mean(self, values: FloatArray, probability: FloatArray) -> NDArray[Any]:
         """Each pair's expected value, as [s, a]. Free of rounding where its lines agree."""
         base = np.zeros(self.shape)
-        possible = slice(None) if probability.min(initial=1) > 0 else probability > 0
+        possible = probability > 0
         base.ravel()[self.pair[possible]] = values[possible]
-        if not (differs := values != base.ravel()[self.pair]).any():
-            return base
+        differs = values != base.ravel()[self.pair]
         return np.where(self.total(differs) > 0, self.total(probability * values), base)
-
-    @cached_property
-    def _listed(self) -> IntArray:
-        return self.total()
 
     @cached_property
     def known(self) -> BoolArray:
         known = np.zeros(self.shape, bool)
-        known[:, 0] = ~self._listed.any(axis=1)
+        known[:, 0] = ~self.total().any(axis=1)
         return known
 
     @cached_property
     def available(self) -> BoolArray:
-        return self.known | (self._listed > 0)
+        return self.known | (self.total() > 0)
 
     def require_sums(self, good: BoolArray, sums: FloatArray, what: str) -> None:
         """Refuse the first pair that is not `good`, at its first line. `what` takes its sum."""
-        if not good.all() and not (fine := good.ravel()[self.pair]).all():
+        if not (fine := good.ravel()[self.pair]).all():
             line = int(fine.argmin())
             s, a = self.state[line], self.action[line]
             pair = f"state {quoted(self.state_labels[s])}, action {quoted(self.action_labels[a])}"

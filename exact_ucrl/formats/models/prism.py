@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.formats.models.export import Export, require_type
+from exact_ucrl.formats.models.export import Export
 from exact_ucrl.formats.models.lines import Lines, require_pairs
-from exact_ucrl.formats.models.listing import Listing
+from exact_ucrl.formats.models.listing import NUMBER_OR_INTERVAL, Listing
 from exact_ucrl.formats.models.prism_files import read_parts
 from exact_ucrl.formats.tables.table import Table
 from exact_ucrl.formats.tables.text import Label, quoted
@@ -35,18 +36,22 @@ def _counts(part: Listing, roles: Sequence[str]) -> list[int]:
     if not len(part):
         raise InputError(f"{part.path} is empty")
     counts = part.text(0).split()
-    # A fourth count is that of the observations. A first line `0 0 1 1` is a transition.
-    if "probability" in roles and re.fullmatch(r"[1-9]\d*(\s+\d+){3}", part.text(0)):
-        require_type(part.path, "POMDP")
     lengths = (2, 3) if "choice" in roles else (2,)
     if len(counts) not in lengths or not all(map(_COUNT.fullmatch, counts)):
-        part.fail(0, f"{quoted(part.text(0))} is not PRISM's line of counts")
-    if re.match(r"\d+\s+\S+:\d", part.text(1)):
-        raise InputError(
-            f"{part.path} is in PRISM's row format, with a whole distribution on each line; "
-            "export it again without the option rows"
+        part.fail(
+            0,
+            f"{quoted(part.text(0))} is not PRISM's line of counts for an MDP or a DTMC. A POMDP "
+            "is not read, nor Storm's explicit format, whose model Storm can export as .drn",
         )
     return [int(count) for count in counts]
+
+
+def _columns(lines: Listing, roles: Sequence[str]) -> tuple[Table, bool]:
+    """The cells that play these roles, and whether any line goes on to name an action."""
+    cells = r"\s+".join(f"(?P<{role}>{NUMBER_OR_INTERVAL})" for role in roles)
+    fields = lines.fields(rf"{cells}(?P<name>\s.*)?", " ".join(roles).upper())
+    named = pc.not_equal(fields.pop("name"), "").true_count > 0
+    return lines.table(fields, "probability" if "probability" in roles else None), named
 
 
 def _read_counted(part: Listing, roles: Sequence[str]) -> _Counted:
@@ -54,14 +59,13 @@ def _read_counted(part: Listing, roles: Sequence[str]) -> _Counted:
     # A Markov chain is exported without the choices.
     given = [role for role in roles if role != "choice" or choices]
     body, starts = part[1:], np.empty(0, np.int64)
-    if "probability" in roles and (marks := part.starting("- ")[1:]).any():
-        marked, _ = body[marks].table([*given[:-2], "start"])
-        starts = marked.whole_numbers("start", states - 1)
+    if "probability" in roles and (marks := body.starting("- ")).any():
+        starts = _columns(body[marks], [*given[:-2], "start"])[0].whole_numbers("start", states - 1)
         body = body[~marks]
+    table, named = _columns(body, given)
     if announced not in (len(body), len(body) + len(starts)):
         raise InputError(f"{part.path} announces {announced} lines and has {len(body)}")
-    table, named = body.table(given, intervals="probability" in roles)
-    return _Counted(states, table, starts, bool(named.any() and not choices))
+    return _Counted(states, table, starts, named and not choices)
 
 
 def _choices(table: Table, limit: int) -> IntArray:
@@ -80,8 +84,7 @@ def _read_rewards(part: Listing, roles: Sequence[str], states: int) -> Table:
 def _state_rewards(part: Listing, states: int) -> FloatArray:
     table = _read_rewards(part, ("state",), states)
     state = table.whole_numbers("state", states - 1)
-    if (repeated := pd.Index(state).duplicated()).any():
-        table.fail(int(repeated.argmax()), "this state has a reward already")
+    table.refuse(pd.Index(state).duplicated(), "this state has a reward already")
     return np.bincount(state, table.numbers("reward"), states).astype(np.float64)
 
 
@@ -96,11 +99,9 @@ def _line_rewards(part: Listing, transitions: _Counted, lines: Lines) -> FloatAr
     pair = table.whole_numbers("state", states - 1) * actions + _choices(table, actions - 1)
     line_key, keys = pd.factorize(lines.pair * states + lines.target)
     key = pd.Index(keys).get_indexer(pair * states + table.whole_numbers("target", states - 1))
-    if (key < 0).any():
-        table.fail(int(key.argmin()), "the model has no such transition")
+    table.refuse(key < 0, "the model has no such transition")
     listed, paid = np.bincount(line_key), np.bincount(key, minlength=len(keys))
-    if (excess := paid[key] > listed[key]).any():
-        table.fail(int(excess.argmax()), "this transition has more rewards than lines in the model")
+    table.refuse((paid > listed)[key], "this transition has more rewards than lines in the model")
     rewards = table.numbers("reward")
     if len(keys) == len(line_key):
         return np.bincount(key, rewards, len(keys)).astype(np.float64)
@@ -109,12 +110,11 @@ def _line_rewards(part: Listing, transitions: _Counted, lines: Lines) -> FloatAr
     by_key = transitions.table.frame.groupby(line_key)
     weights = [role for role in transitions.table.names if role not in _TRANSITION]
     alike = (by_key[weights].nunique() == 1).all(axis=1).to_numpy() & transitions.names_actions
-    if not (clear := ((paid == listed) | shared | alike)[key]).all():
-        table.fail(
-            int(clear.argmin()),
-            "the model lists this transition more often than its rewards, so it is not clear "
-            "which line earns this one; list a reward, if only 0, for each",
-        )
+    table.refuse(
+        ~((paid == listed) | shared | alike)[key],
+        "the model lists this transition more often than its rewards, so it is not clear which "
+        "line earns this one; list a reward, if only 0, for each",
+    )
     turn = np.where(shared[line_key], 0, by_key.cumcount())
     in_turn = pd.Series(rewards, [key, table.frame.groupby(key).cumcount()])
     return in_turn.reindex(pd.MultiIndex.from_arrays([line_key, turn]), fill_value=0.0).to_numpy()

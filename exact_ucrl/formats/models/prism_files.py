@@ -116,10 +116,6 @@ def read_parts(path: Path, reward_structure: int | str | None) -> Parts:
     for heading in headings:
         if heading[1] == "Transitions" and heading[2]:
             require_type(path, heading[2])
-    if listing.text(0).lower() in ("mdp", "dtmc", "ctmc", "ma"):
-        raise InputError(
-            f"{path} is in Storm's explicit format, not PRISM's; have Storm export it as .drn"
-        )
     if unpacked_name(path).suffix.lower() == ".pexp":
         parts = _sections(listing, reward_structure)
     else:

@@ -11,7 +11,6 @@ import pandas as pd
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.formats.tables.header import MissingColumnError
 from exact_ucrl.formats.tables.labels import number
 from exact_ucrl.formats.tables.table import Table, read_table
 from exact_ucrl.formats.tables.text import is_array_file, read_rewards
@@ -21,19 +20,6 @@ _LAST_STATE = (
     "a last state needs a line of its own, flagged `terminated` if it pays once, "
     "or leading to itself if it pays at every step"
 )
-
-
-def _read(source: Path | pd.DataFrame, columns: Mapping[str, str]) -> Table:
-    """The user's column names may be meant for the list alone, and `value` is a usual name here."""
-    both = {role: name for role, name in columns.items() if role in (*_KEYS, "reward") and name}
-    own = {role: name for role, name in both.items() if role == "reward"}
-    errors = []
-    for names in (both, own, {"reward": "value"} | own):
-        try:
-            return read_table(source, ("reward",), _KEYS, names)
-        except MissingColumnError as error:
-            errors.append(error)
-    raise errors[1]
 
 
 def _codes(transitions: Table, table: Table, role: str) -> tuple[IntArray, IntArray]:
@@ -57,9 +43,8 @@ def _from_table(transitions: Table, table: Table) -> FloatArray:
     table.require(
         same, "reward", f"the reward that an earlier line gives this {' and '.join(keys)}"
     )
-    if (unearned := ~paid.isin(listed) & (values != 0)).any():
-        problem = f"no line of {transitions.source} earns this reward; {_LAST_STATE}"
-        table.fail(int(unearned.argmax()), problem)
+    unearned = ~paid.isin(listed) & (values != 0)
+    table.refuse(unearned, f"no line of {transitions.source} earns this reward; {_LAST_STATE}")
     return rewards.reindex(listed, fill_value=0.0).to_numpy()
 
 
@@ -82,10 +67,9 @@ def line_rewards(transitions: Table, source: Any, columns: Mapping[str, str]) ->
 
     A table gives rewards by any of state, action and next state. What it leaves out pays 0.
     """
-    if isinstance(source, pd.DataFrame):
-        return _from_table(transitions, _read(source, columns))
-    if not isinstance(source, str | os.PathLike):
+    if isinstance(source, str | os.PathLike):
+        source = read_rewards(path) if is_array_file(path := Path(source)) else path
+    if not isinstance(source, Path | pd.DataFrame):
         return _from_array(transitions, source)
-    if is_array_file(path := Path(source)):
-        return _from_array(transitions, read_rewards(path))
-    return _from_table(transitions, _read(path, columns))
+    names = {role: name for role, name in columns.items() if role in (*_KEYS, "reward") and name}
+    return _from_table(transitions, read_table(source, ("reward",), _KEYS, names))

@@ -13,9 +13,9 @@ from exact_ucrl.compiled.arrays import IntArray
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.files import whole_file
 from exact_ucrl.core.validation import MAX_COUNT, range_of_rewards
-from exact_ucrl.formats.models.foreign import refuse_foreign
 from exact_ucrl.formats.models.lines import Lines, with_end_state
 from exact_ucrl.formats.models.reward_list import line_rewards
+from exact_ucrl.formats.tables.header import MissingColumnError
 from exact_ucrl.formats.tables.labels import look_alikes, number
 from exact_ucrl.formats.tables.table import Table, read_table
 from exact_ucrl.formats.tables.text import Label, parse_label, quoted, spreadsheet_text
@@ -50,10 +50,12 @@ def _choose_outcome(table: Table, outcome: Label | None) -> Table:
 def _read(source: Path | pd.DataFrame, columns: Mapping[str, str]) -> Table:
     try:
         return read_table(source, _REQUIRED, _OPTIONAL, columns)
-    except InputError:
-        if isinstance(source, Path):
-            refuse_foreign(source)
-        raise
+    except MissingColumnError as error:
+        raise InputError(
+            f"{error}. A model is read as a table with a line for each transition, unless its "
+            "file ends in .npz, or in .tra, .pexp or .drn as the exports of PRISM and Storm do. "
+            "A log goes to plan, or to verify --log"
+        ) from None
 
 
 def _refuse_misspelt_states(lines: Lines) -> None:

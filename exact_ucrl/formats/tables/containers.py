@@ -157,14 +157,16 @@ _READERS = {
 }
 _WORKBOOK = "is a workbook; save its sheet as CSV (UTF-8)"
 _PICKLE = "is a pickle, which is never loaded; save the table with to_parquet or to_csv"
+_SAVEZ = "save its arrays by name with numpy.savez"
 _REFUSED = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods", ".numbers"), _WORKBOOK),
     **dict.fromkeys((".pkl", ".pickle"), _PICKLE),
-    **dict.fromkeys((".h5", ".hdf5"), "is an HDF5 file; save its arrays with numpy.savez"),
-    **dict.fromkeys((".nc", ".nc4"), "is a netCDF file; save its arrays with numpy.savez"),
+    **dict.fromkeys((".h5", ".hdf5"), f"is an HDF5 file; {_SAVEZ}"),
+    **dict.fromkeys((".nc", ".nc4"), f"is a netCDF file; {_SAVEZ}"),
+    **dict.fromkeys((".mat", ".rdata", ".rds", ".jld2"), f"is another program's store; {_SAVEZ}"),
     ".json": "is JSON; a table is read from JSON Lines, named .jsonl, with an object on each line",
     ".zip": "is a zip archive; unpack it",
-    ".npy": "is one array; save the columns by name with numpy.savez",
+    ".npy": "is one array; save several by name with numpy.savez",
 }
 
 

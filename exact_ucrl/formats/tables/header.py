@@ -3,7 +3,6 @@
 import csv
 import functools
 import itertools
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.formats.tables.text import open_text, parse_number, quoted
+from exact_ucrl.formats.tables.text import open_text, quoted
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -129,20 +128,6 @@ def _parts(names: Sequence[str], role: str, chosen: Mapping[str, str]) -> list[i
     return [parts[k] for k in sorted(parts)] if state.keys() == next_state.keys() else []
 
 
-def _missing(source: str, names: Sequence[str], role: str) -> str:
-    if role == "state" and any(math.isfinite(parse_number(name)) for name in names):
-        return (
-            f"{source} has no header: add a first line that names the columns, "
-            "such as state,action,next_state"
-        )
-    listed = ", ".join(quoted(name) for name in names[:20] if name)
-    hint = ". A log goes to plan, or to verify --log" if role == "probability" else ""
-    return (
-        f"{source} has no {role} column among {listed}; "
-        f"name it with --column {role}=NAME (columns= in Python){hint}"
-    )
-
-
 def assign_roles(
     source: str,
     names: Sequence[str],
@@ -168,7 +153,8 @@ def assign_roles(
         elif role in chosen:
             raise InputError(f"{source} has no column {quoted(chosen[role])}, only {listed}")
         elif role in required:
-            raise MissingColumnError(_missing(source, names, role))
+            problem = f"{source} has no {role} column among {listed}"
+            raise MissingColumnError(f"{problem}; {fix}, or add a header if it has none")
     if len(set(roles.values())) < len(roles):
         raise InputError(f"{source}: one column is named for two roles")
     return roles

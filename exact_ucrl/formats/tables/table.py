@@ -68,6 +68,11 @@ class Table:
     def fail(self, row: int, problem: str) -> NoReturn:
         raise InputError(f"{self.source}, {self.place(int(self.frame.index[row]))}: {problem}")
 
+    def refuse(self, wrong: BoolArray, problem: str) -> None:
+        """Name the first of these rows, if there is any."""
+        if wrong.any():
+            self.fail(int(wrong.argmax()), problem)
+
     def require(self, good: BoolArray, role: str, expected: str) -> None:
         """Refuse the first cell of a column that is not `good`."""
         if not good.all():
@@ -159,8 +164,8 @@ def _without_other_rows(table: Table) -> Table:
         table = table.select(~empty)
     if not len(table):
         raise InputError(f"{table.source} has a header and no rows")
-    if (repeated := _rows_that_read(table, lambda role: (table.names[role],))).any():
-        table.fail(int(repeated.argmax()), "the header is repeated; delete this line")
+    repeated = _rows_that_read(table, lambda role: (table.names[role],))
+    table.refuse(repeated, "the header is repeated; delete this line")
     return table
 
 

@@ -1,7 +1,6 @@
 """What all readers share: opening a file, and turning a cell into a number or a label."""
 
 import bz2
-import codecs
 import contextlib
 import csv
 import decimal
@@ -26,7 +25,6 @@ from exact_ucrl.core.validation import require_memory
 Label = int | str
 
 END = "(end)"
-ENCODING = "utf-8-sig"
 # Peak memory of a reader for each byte of a file of short numbers, the worst case.
 _MEMORY_PER_BYTE = 10
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -37,22 +35,17 @@ _NUMPY_SCALAR = re.compile(r"\bnp\.(?:u?int|float|str_|bool_?)\d*\(([^()]*)\)|\b
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
-def _unpacker(path: Path) -> Callable[..., Any] | None:
-    """What opens a compressed file, if the name is that of one."""
-    return _UNPACKERS.get(path.suffix.lower())
-
-
 def unpacked_name(path: Path) -> Path:
     """NAME.tra for NAME.tra.gz."""
-    return path.with_suffix("") if _unpacker(path) else path
+    return path.with_suffix("") if path.suffix.lower() in _UNPACKERS else path
 
 
 def open_bytes(path: Path) -> BinaryIO:
-    return (_unpacker(path) or open)(path, "rb")
+    return _UNPACKERS.get(path.suffix.lower(), open)(path, "rb")
 
 
 def open_text(path: Path) -> TextIO:
-    return io.TextIOWrapper(open_bytes(path), ENCODING)
+    return io.TextIOWrapper(open_bytes(path), "utf-8-sig")
 
 
 @contextlib.contextmanager
@@ -62,7 +55,7 @@ def reading(path: Path) -> Iterator[None]:
         if path.exists() and not (path.is_file() or path.is_dir()):  # a pipe can be read only once
             raise InputError(f"cannot read {path}: it is not a regular file")
         require_memory(_MEMORY_PER_BYTE * path.stat().st_size, f"reading {path}")
-        if _unpacker(path):
+        if unpacked_name(path) != path:
             with open_bytes(path) as file:
                 while file.read(1 << 24):
                     require_memory(_MEMORY_PER_BYTE * file.tell(), f"unpacking {path}")
@@ -74,18 +67,10 @@ def reading(path: Path) -> Iterator[None]:
     except csv.Error as error:
         raise InputError(f"{path} is not a table: {error}") from None
     except UnicodeDecodeError:
-        raise InputError(f"{path} {_what_is_not_utf8(path)}") from None
-
-
-def _what_is_not_utf8(path: Path) -> str:
-    with open_bytes(path) as file:
-        head = file.read(1 << 12)
-    if b"\0" in head and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return (
-            "is a binary file, not text; if it is Parquet, Arrow or gzip, give it the ending "
-            ".parquet, .arrow or .gz"
-        )
-    return "is not UTF-8 text; save it as UTF-8"
+        raise InputError(
+            f"{path} is not UTF-8 text; save it as UTF-8, or if it is a binary file, give it its "
+            "ending, such as .parquet, .arrow or .gz"
+        ) from None
 
 
 def read_arrays(path: Path) -> dict[str, NDArray[Any]]:

@@ -30,10 +30,8 @@ def minimax_mdp(
     for ever or to one that pays nothing. One pair, which `seed` picks, has odds of 1/2 + `gap`.
     So v* = (H − depth − 1)(1/2 + gap), and every other pair loses (H − depth − 1)·gap.
     """
-    depth, actions = (
-        validation.whole(depth, "depth", 0, 60),
-        validation.whole(actions, "actions", 2, 2**15),
-    )
+    depth = validation.whole(depth, "depth", 0, 60)
+    actions = validation.whole(actions, "actions", 2, 2**15)
     gap = number_within(gap, "gap", 0, 0.5)
     inner, leaves = (actions**depth - 1) // (actions - 1), actions**depth
     good = inner + leaves
@@ -134,8 +132,7 @@ def lower_bound_mdp(
     if not validation.shaped(validation.finite(diameter, "diameter"), (), "diameter") >= 12:
         raise InputError(f"diameter is {diameter}, not a number of at least 12")
     switch = 4 / diameter
-    if not 0 <= validation.shaped(validation.finite(gap, "gap"), (), "gap") <= switch:
-        raise InputError(f"gap is {gap}, not a number from 0 to 4/diameter, which is {switch:g}")
+    gap = number_within(gap, "gap", 0, switch)
     validation.require_memory(256 * states * actions, f"a model with {states * actions:,} pairs")
     here = np.repeat(np.arange(states), actions).reshape(states, actions)
     there, chance, rewards = here.copy(), np.ones(here.shape), np.zeros(here.shape)
