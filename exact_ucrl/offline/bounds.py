@@ -21,13 +21,12 @@ from exact_ucrl.core.log import Log
 from exact_ucrl.models.mdp import MDP
 from exact_ucrl.offline.confidence import chosen_preset, confidence_set
 from exact_ucrl.offline.costs import uncertainty_costs
+from exact_ucrl.offline.display import Bounds, by_step_and_state, down, draw_intervals, several, up
 from exact_ucrl.offline.policy import PolicyBounds
 from exact_ucrl.offline.returns import logged_return
 from exact_ucrl.offline.rewards import RewardBounds, range_of, reward_bounds
-from exact_ucrl.offline.tables import by_step_and_state, draw_intervals
 from exact_ucrl.offline.task import Start, Task
 from exact_ucrl.offline.values import Side, value_bounds
-from exact_ucrl.offline.wording import down, several, standing, up
 from exact_ucrl.output.text import printable
 from exact_ucrl.planning.extended import extended_value_iteration
 from exact_ucrl.planning.recursion import Plan
@@ -51,7 +50,7 @@ def _first(enough: Callable[[int], object]) -> int:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LogPlan:
+class LogPlan(Bounds):
     """What a log shows about the best policy.
 
     `optimal`, `logged_return` and the pair `lower`, `upper` each hold with probability 1 − δ, if
@@ -71,11 +70,10 @@ class LogPlan:
         The plan for the best model of that set, and its wider upper bound on v*.
     logged_return
         An interval on the mean return of the policy that wrote the log, or None.
-    doubts
-        What must still be given for a guarantee.
+    guaranteed, doubts
+        Whether the bounds are a guarantee, and what must still be given for one.
     """
 
-    task: Task
     ends: tuple[Side, Side]
     preset: Preset
     rewards: RewardBounds
@@ -101,14 +99,6 @@ class LogPlan:
     def trivial(self) -> tuple[float, float]:
         """The interval that needs no data."""
         return self.task.trivial
-
-    @property
-    def doubts(self) -> tuple[str, ...]:
-        return tuple(self.task.doubts)
-
-    @property
-    def guaranteed(self) -> bool:
-        return not self.doubts
 
     @property
     def optimal(self) -> tuple[float, float]:
@@ -153,14 +143,20 @@ class LogPlan:
     def upper(self) -> float:
         return self.task.at_start(self.optimistic.values[0], 1, self.task.start_radius)
 
+    @property
+    def _l1_set(self) -> L1Set | None:
+        """The set, if it is the lecture's."""
+        is_l1 = self.preset.family == "l1"
+        return self.confidence if is_l1 and isinstance(self.confidence, L1Set) else None
+
     @cached_property
     def ucbvi(self) -> float | None:
         """UCBVI's value at `start`, for the L1 set."""
         from exact_ucrl.planning.ucbvi import ucbvi
 
-        if self.preset.family != "l1" or not isinstance(self.confidence, L1Set):
+        if (balls := self._l1_set) is None:
             return None
-        plan = ucbvi(self.confidence, self.rewards.upper, self.horizon, self.rewards.span)
+        plan = ucbvi(balls, self.rewards.upper, self.horizon, self.rewards.span)
         return float(self.start @ plan.values[0])
 
     @cached_property
@@ -168,14 +164,12 @@ class LogPlan:
         """UCRL's bracket at `start`, for the L1 set. On a large model it needs a time limit."""
         from exact_ucrl.planning.stationary import stationary_ucrl
 
-        if self.preset.family != "l1" or not isinstance(self.confidence, L1Set):
+        if (balls := self._l1_set) is None or (balls.sparse and self.time_limit is None):
             return None
-        problem = self.confidence, self.rewards.upper, self.horizon, self.start
-        if self.time_limit is not None:
-            return stationary_ucrl(*problem, time_limit=self.time_limit)
-        if self.confidence.sparse:
-            return None
-        return stationary_ucrl(*problem, time_limit=_ASCENT_SECONDS, node_limit=0)
+        problem = balls, self.rewards.upper, self.horizon, self.start
+        if self.time_limit is None:
+            return stationary_ucrl(*problem, time_limit=_ASCENT_SECONDS, node_limit=0)
+        return stationary_ucrl(*problem, time_limit=self.time_limit)
 
     @cached_property
     def optimal_costs(self) -> FloatArray:
@@ -193,10 +187,8 @@ class LogPlan:
         if not count:
             return []
         costs = self.optimal_costs if optimal else self.costs
-        least = np.partition(costs.ravel(), -min(count, costs.size))[-min(count, costs.size)]
-        costly = np.flatnonzero((costs >= least) & (costs > 0))
-        order = costly[np.argsort(-costs.flat[costly], kind="stable")[:count]]
-        return [divmod(pair, costs.shape[1]) for pair in order.tolist()]
+        worst = pd.Series(costs.ravel()).nlargest(count)
+        return [divmod(pair, costs.shape[1]) for pair in worst.index[worst > 0].tolist()]
 
     @property
     def pairs(self) -> int:
@@ -284,7 +276,7 @@ class LogPlan:
         return [
             f"v* is the expected total reward of the best policy over {steps}.",
             f"{down(self.optimal[0])} ≤ v* ≤ {up(self.optimal[1])}",
-            *standing(self.task),
+            *self._standing(),
             f"{subject} is {self.share:.1%} as wide as [{low:.6g}, {high:.6g}], "
             "which needs no data.",
             *self._why_wide(),

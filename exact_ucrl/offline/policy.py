@@ -13,10 +13,17 @@ from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.log import Log
-from exact_ucrl.offline.tables import by_step_and_state, draw_intervals
+from exact_ucrl.offline.display import (
+    Bounds,
+    by_step_and_state,
+    down,
+    draw_intervals,
+    not_given_in,
+    several,
+    up,
+)
 from exact_ucrl.offline.task import Start, Task, index_of
 from exact_ucrl.offline.values import value_bounds
-from exact_ucrl.offline.wording import down, not_given_in, several, standing, up
 from exact_ucrl.output.text import printable
 
 if TYPE_CHECKING:
@@ -24,7 +31,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PolicyBounds:
+class PolicyBounds(Bounds):
     """lower ≤ the policy's value ≤ upper, with probability 1 − δ if it is `guaranteed`.
 
     Attributes
@@ -37,24 +44,16 @@ class PolicyBounds:
         Whether the policy was declared not to depend on the log.
     open_states
         The number of states in which the policy is not given at some step, and may do anything.
+    guaranteed, doubts
+        Whether the interval is a guarantee, and what must still be given for one.
     """
 
-    task: Task
     lower: float
     upper: float
     lower_values: FloatArray
     upper_values: FloatArray
     independent: bool
     open_states: int
-
-    @property
-    def doubts(self) -> tuple[str, ...]:
-        """What must still be given for a guarantee."""
-        return tuple(self.task.doubts)
-
-    @property
-    def guaranteed(self) -> bool:
-        return not self.doubts
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each step and state, with its interval."""
@@ -75,7 +74,7 @@ class PolicyBounds:
         lines = [
             f"Over {several(self.task.horizon, 'step')}, the policy's expected total reward is "
             f"between {down(self.lower)} and {up(self.upper)}.",
-            *standing(self.task),
+            *self._standing(),
         ]
         if self.independent:
             lines.append("This takes the policy to have been fixed before the log was seen.")
@@ -89,7 +88,7 @@ def _padded(task: Task, table: FloatArray, name: str, shape: tuple[int, ...]) ->
     log = task.log
     states, actions = log.available.shape
     own = log.own_states
-    sizes = {states, own, own - ("states" in log.doubts)}
+    sizes = {states, own, log.states_seen if "states" in log.doubts else own}
     steps = table.shape[:-2]
     if steps not in ((), (task.horizon,)) or table.ndim < 2 or table.shape[-2] not in sizes:
         raise InputError(
@@ -106,7 +105,8 @@ def _padded(task: Task, table: FloatArray, name: str, shape: tuple[int, ...]) ->
     if log.has_end:
         padded[..., -1, :] = np.nan
     lacking = (padded > 0) & ~log.available
-    for *_, state, action in np.argwhere(lacking)[:1]:
+    if lacking.any():
+        *_, state, action = np.argwhere(lacking)[0]
         raise InputError(
             f"{name} takes action {log.action_labels[action]!r} in state "
             f"{log.state_labels[state]!r}, which does not have it"

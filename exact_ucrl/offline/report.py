@@ -11,10 +11,9 @@ import numpy as np
 from exact_ucrl.core.files import whole_file
 from exact_ucrl.formats.tables.text import Label, quoted, spreadsheet_text
 from exact_ucrl.offline.bounds import LogPlan
+from exact_ucrl.offline.display import down, main_states, not_given_in, several, up
 from exact_ucrl.offline.policy import PolicyBounds
-from exact_ucrl.offline.tables import main_states
 from exact_ucrl.offline.task import Task
-from exact_ucrl.offline.wording import down, not_given_in, several, up
 from exact_ucrl.output.text import say, table
 
 FORMAT_VERSION = 1
@@ -173,7 +172,7 @@ def show_plan(plan: LogPlan, top: int, policies: Policies, unknown: Unknown) -> 
 
 def _document(plan: LogPlan, top: int, policies: Policies, unknown: Unknown) -> dict[str, Any]:
     """Everything, for JSON. A policy is a list by step of lists by state, of action labels."""
-    log = plan.log
+    log, ucrl = plan.log, plan.ucrl
     actions = np.array(log.action_labels, object)
     starts = np.flatnonzero(plan.start).tolist()
     given = ("lower", "upper", "independent", "open_states")
@@ -198,8 +197,7 @@ def _document(plan: LogPlan, top: int, policies: Policies, unknown: Unknown) -> 
         "vacuous": plan.vacuous,
         "trivial": plan.trivial,
         "share_of_trivial": plan.share,
-        "ucrl": plan.ucrl
-        and {key: getattr(plan.ucrl, key) for key in ("lower", "upper", "closed")},
+        "ucrl": ucrl and {"lower": ucrl.lower, "upper": ucrl.upper, "closed": ucrl.closed},
         "extended": float(plan.start @ plan.optimistic.values[0]),
         "ucbvi": plan.ucbvi,
         "horizon": plan.horizon,

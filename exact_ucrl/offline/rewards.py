@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import FloatArray
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray
 from exact_ucrl.core import validation
 from exact_ucrl.core.log import Log
 from exact_ucrl.sets.widths import chernoff_bounds, chernoff_divergence
@@ -14,15 +14,14 @@ from exact_ucrl.sets.widths import chernoff_bounds, chernoff_divergence
 class RewardBounds:
     """lower[s, a] ≤ r(s, a) ≤ upper[s, a], except with probability `delta`.
 
-    `source` is "table", "log" or "none". `span` is `reward_range`, widened to hold the 0 that is
-    earned once an episode has ended.
+    `source` is "table", "log" or "none". `span` is the range of the rewards, widened to hold the 0
+    that is earned once an episode has ended.
     """
 
     lower: FloatArray
     upper: FloatArray
     source: str
     delta: float
-    reward_range: tuple[float, float]
     span: tuple[float, float]
 
 
@@ -35,13 +34,18 @@ def range_of(log: Log, reward_range: tuple[float, float] | None) -> tuple[float,
     return float(low), float(high)
 
 
+def possible_ends(log: Log) -> BoolArray:
+    """Where no column marks terminations, a state that is never left may be an end."""
+    never_left = log.learned.any(axis=1) & ~log.visits.any(axis=1)
+    return np.logical_and(never_left, not log.marks_ends)
+
+
 def reward_bounds(log: Log, reward_range: tuple[float, float], delta: float | None) -> RewardBounds:
     """Bounds on each reward, for half of `delta`. With no `delta`, nothing is estimated."""
     low, high = reward_range
     lower, upper = (np.full(log.available.shape, end) for end in reward_range)
-    if not log.marks_ends:  # a state that is never left may be one where nothing more is earned
-        never_left = ~log.visits.any(axis=1)
-        lower[never_left], upper[never_left] = min(low, 0.0), max(high, 0.0)
+    may_end = possible_ends(log)
+    lower[may_end], upper[may_end] = min(low, 0.0), max(high, 0.0)
     span = float(lower.min()), float(upper.max())
     if log.has_end:
         span = min(low, 0.0), max(high, 0.0)
@@ -59,4 +63,4 @@ def reward_bounds(log: Log, reward_range: tuple[float, float], delta: float | No
     lower[log.known] = upper[log.known] = 0
     np.clip(lower, *span, out=lower)  # against rounding
     np.clip(upper, *span, out=upper)
-    return RewardBounds(lower, upper, source, spent, reward_range, span)
+    return RewardBounds(lower, upper, source, spent, span)

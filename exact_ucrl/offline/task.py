@@ -10,8 +10,9 @@ from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.log import Log
+from exact_ucrl.formats.tables.text import hashable
 from exact_ucrl.offline import backup
-from exact_ucrl.offline.rewards import range_of
+from exact_ucrl.offline.rewards import possible_ends, range_of
 
 Start: TypeAlias = Hashable | Iterable[Hashable] | Mapping[Any, float] | None
 
@@ -24,13 +25,11 @@ def index_of(
     """The position of each wanted label, which is matched by its text."""
     position = {str(label): i for i, label in enumerate(labels)}
     found = []
-    for label in wanted:
-        if isinstance(label, tuple):
-            label = tuple(np.asarray(part).tolist() for part in label)
-        if str(label) not in position:
+    for label in (str(hashable(label)) for label in wanted):
+        if label not in position:
             some = ", ".join(list(position)[:5]) + (", …" if len(position) > 5 else "")
-            raise InputError(f"{what} is {str(label)!r}, not one of the log's {kind} ({some})")
-        found.append(position[str(label)])
+            raise InputError(f"{what} is {label!r}, not one of the log's {kind} ({some})")
+        found.append(position[label])
     return found
 
 
@@ -41,13 +40,8 @@ def _start_of(log: Log, start: Any) -> FloatArray:
         chances = validation.start_distribution(list(start.values()), len(start))
         positions = index_of(log.state_labels, start, "start", "states")
         return np.bincount(positions, chances, states).astype(np.float64)
-    # Where the labels are tuples, a flat tuple is one of them.
-    first = str(log.state_labels[0])
-    compound = first.startswith("(") and "," in first
-    single = not np.iterable(start) or isinstance(start, str)
-    if isinstance(start, tuple) and compound and not any(isinstance(x, tuple) for x in start):
-        single = True
-    labels = [start] if single else list(start)
+    is_label = isinstance(start, tuple) and hashable(start) in log.state_labels
+    labels = [start] if is_label or isinstance(start, str) or not np.iterable(start) else [*start]
     if not labels:
         raise InputError("start names no state")
     positions = index_of(log.state_labels, labels, "start", "states")
@@ -98,7 +92,7 @@ class Task:
     def trivial(self) -> tuple[float, float]:
         """The interval that needs no data."""
         low, high = self.reward_range
-        if not self.log.marks_ends and not self.log.visits[~self.log.known.all(1)].any(1).all():
+        if possible_ends(self.log).any():
             return self.horizon * min(low, 0), self.horizon * max(high, 0)
         if self.log.has_end:  # an episode may last a single step
             return min(low, self.horizon * low), max(high, self.horizon * high)

@@ -114,6 +114,17 @@ def _possible(
     return possible
 
 
+def _rewards_seen(steps: Steps, may_be_resets: bool) -> tuple[float, float] | None:
+    """The least and greatest reward. The 0 of what may be a reset need not be within the range."""
+    if steps.reward is None or not steps.certain.any():
+        return None
+    paying = steps.certain
+    if may_be_resets and (paying & ~steps.like_a_reset).any():
+        paying = paying & ~steps.like_a_reset
+    paid = steps.reward if paying.all() else steps.reward[paying]
+    return float(paid.min()), float(paid.max())
+
+
 def load_counts(
     source: Source,
     *,
@@ -207,14 +218,8 @@ def load_counts(
 
     visits = by_pair(outcomes.counts)
     mean_rewards, given = np.full((2, size, width), np.nan)
-    rewards_seen, still_open = None, doubts(steps)
-    if steps.reward is not None and steps.certain.any():
+    if steps.reward is not None:
         np.divide(by_pair(outcomes.counts * outcomes.means), visits, mean_rewards, where=visits > 0)
-        paying = steps.certain
-        if "resets" in still_open and (paying & ~steps.like_a_reset).any():
-            paying = paying & ~steps.like_a_reset  # the 0 of a reset need not be within the range
-        paid = steps.reward if paying.all() else steps.reward[paying]
-        rewards_seen = float(paid.min()), float(paid.max())
     if rewards is not None:
         given.flat = _given_rewards(tables["rewards"], pairs_of("rewards"), given.size)
     possible = None
@@ -231,7 +236,7 @@ def load_counts(
         steps.require(exists.ravel()[steps.pair], "action", "an action that its state has")
     known[-1] = steps.has_end
 
-    asked, assumed = {}, {}
+    asked, assumed, still_open = {}, {}, doubts(steps)
     assumed["states"] = f"{len(by_state.labels):,}, as given"
     if states is None:
         asked["states"] = "give the number of states (--states)"
@@ -259,7 +264,7 @@ def load_counts(
         action_labels=by_action.labels,
         given_rewards=given,
         support=possible,
-        rewards_seen=rewards_seen,
+        rewards_seen=_rewards_seen(steps, "resets" in still_open),
         initial=np.bincount(firsts, minlength=size) / len(firsts),
         episodes=None if starts is None else len(firsts),
         starts=None if starts is None else np.bincount(starts, minlength=size),

@@ -65,10 +65,7 @@ def _refuse_a_model(table: Table) -> None:
 
 
 def _check_counts(table: Table, declared: Declaration) -> None:
-    try:
-        total = table.whole_numbers("count", MAX_COUNT).sum(dtype=float)
-    except InputError as error:
-        raise InputError(f"{error}; --column count= ignores it") from None
+    total = table.whole_numbers("count", MAX_COUNT, optional=True).sum(dtype=float)
     if not 0 < total <= MAX_COUNT:
         raise InputError(f"{table.source}: the counts must add up to between 1 and 2^53")
     if declared.automatic or declared.step_limit or declared.led_into:

@@ -115,13 +115,6 @@ def _environments(table: Table, envs: int | None) -> IntArray:
     return codes
 
 
-def _steps(table: Table) -> IntArray:
-    try:
-        return table.whole_numbers("step", MAX_COUNT, least=-1)
-    except InputError as error:
-        raise InputError(f"{error}; --column step= ignores it") from None
-
-
 def _episodes_by_id(table: Table, env: IntArray, sort_ids: bool) -> IntArray:
     """Numbers that order the episodes: their ids, or else as they first appear."""
     column = table.frame["episode"]
@@ -158,8 +151,9 @@ class _Keys(NamedTuple):
 
 def _keys(table: Table, flagged: BoolArray, declared: Declaration) -> _Keys:
     env = _environments(table, declared.envs)
-    step = _steps(table) if "step" in table else None
-    episode = None
+    step = episode = None
+    if "step" in table:
+        step = table.whole_numbers("step", MAX_COUNT, least=-1, optional=True)
     if "episode" in table:
         episode = _episodes_by_id(table, env, sort_ids=step is not None and not declared.in_order)
     elif step is not None:
@@ -212,9 +206,9 @@ def _at_the_limit(order: Order, declared: Declaration) -> BoolArray:
     limit, index = declared.step_limit or 0, np.arange(len(order.rows))
     first = np.maximum.accumulate(index * np.roll(order.closes | ~order.linked, 1))
     # A reset has a row of its own, and so has the start if rows hold what led into their state.
-    own_row = (
-        declared.resets != "same-step" if declared.led_into else declared.resets == "next-step"
-    )
+    own_row = declared.resets == "next-step"
+    if declared.led_into:
+        own_row = declared.resets != "same-step"
     step = index - first + 1 - np.where(order.from_the_start[first], declared.led_into, own_row)
     return (step > 0) & ((step - limit) % (limit + own_row) == 0)
 

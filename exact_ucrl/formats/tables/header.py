@@ -153,8 +153,9 @@ def assign_roles(
         elif role in chosen:
             raise InputError(f"{source} has no column {quoted(chosen[role])}, only {listed}")
         elif role in required:
-            problem = f"{source} has no {role} column among {listed}"
-            raise MissingColumnError(f"{problem}; {fix}, or add a header if it has none")
+            if role == "state":
+                fix += ", or add a header if it has none"
+            raise MissingColumnError(f"{source} has no {role} column among {listed}; {fix}")
     if len(set(roles.values())) < len(roles):
         raise InputError(f"{source}: one column is named for two roles")
     return roles

@@ -92,13 +92,15 @@ class Table:
             self._distinct[role] = codes, cells.tolist() + missing
         return self._distinct[role]
 
+    def _floats(self, role: str) -> FloatArray:
+        if self.frame[role].dtype.kind in "iufb":
+            return self.frame[role].to_numpy(np.float64, na_value=np.nan)
+        codes, cells = self.distinct(role)
+        return np.array([parse_number(str(cell), self.decimal_comma) for cell in cells])[codes]
+
     def numbers(self, role: str) -> FloatArray:
         """A column of finite numbers."""
-        if self.frame[role].dtype.kind in "iufb":
-            values = self.frame[role].to_numpy(np.float64, na_value=np.nan)
-        else:
-            codes, cells = self.distinct(role)
-            values = np.array([parse_number(str(c), self.decimal_comma) for c in cells])[codes]
+        values = self._floats(role)
         if len(values) and not -MAX_MAGNITUDE <= values.min() <= values.max() <= MAX_MAGNITUDE:
             self.require(np.abs(values) <= MAX_MAGNITUDE, role, "a finite number")
         return values
@@ -108,11 +110,14 @@ class Table:
         self.require(probability >= 0, "probability", "a probability")
         return probability
 
-    def whole_numbers(self, role: str, most: int, least: int = 0) -> IntArray:
-        """A column of integers from `least` to `most`."""
-        values = self.numbers(role)
+    def whole_numbers(
+        self, role: str, most: int, least: int = 0, optional: bool = False
+    ) -> IntArray:
+        """Integers from `least` to `most`. A refusal says how to ignore an `optional` column."""
+        values = self._floats(role)
         good = (values >= least) & (values <= most) & (values == np.floor(values))
-        self.require(good, role, f"a whole number from {least} to {most}")
+        hint = f"; --column {role}= ignores it" if optional else ""
+        self.require(good, role, f"a whole number from {least} to {most}{hint}")
         return values.astype(np.int64)
 
     def flags(self, role: str, may_be_empty: bool = False) -> BoolArray:

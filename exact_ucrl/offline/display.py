@@ -1,7 +1,9 @@
-"""The bounds from a log at every state, as a DataFrame and as a figure."""
+"""What the results from a log share: their guarantee, and their text, table and figure."""
 
+import decimal
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +19,58 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _STATES_DRAWN = 40
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bounds:
+    """Bounds that answer a `task`."""
+
+    task: Task
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """What must still be given for a guarantee."""
+        return tuple(self.task.doubts)
+
+    @property
+    def guaranteed(self) -> bool:
+        return not self.doubts
+
+    def _standing(self) -> list[str]:
+        """Whether the bounds are a guarantee, and the rows that make them wider."""
+        log, sure = self.task.log, 1 - self.task.delta
+        lines = [f"Guaranteed with probability {sure:.12g}, under the log's assumptions."]
+        if doubts := self.task.doubts:
+            lines = ["This is no guarantee. To get one:", *(f"  {ask}" for ask in doubts.values())]
+        if look_alikes := log.assumptions.get("labels"):
+            lines.append(f"The bounds hold only if the labels are as you meant: {look_alikes}.")
+        if log.notes:
+            lines += ["The outcome of some rows is not known, and the bounds cover all it may be:"]
+            lines += [f"  {note}" for note in log.notes]
+        return lines
+
+
+def _rounded(end: float, rounding: str) -> str:
+    digits = decimal.Context(6, rounding).create_decimal(repr(float(end)))
+    return f"{float(digits) + 0.0:.6g}"
+
+
+def down(end: float) -> str:
+    """Six digits that are still a lower bound."""
+    return _rounded(end, decimal.ROUND_FLOOR)
+
+
+def up(end: float) -> str:
+    """Six digits that are still an upper bound."""
+    return _rounded(end, decimal.ROUND_CEILING)
+
+
+def several(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def not_given_in(states: int) -> str:
+    return f"is not given in {several(states, 'state')}, where it may do anything"
 
 
 def main_states(task: Task, count: int) -> IntArray:
