@@ -15,6 +15,7 @@ from exact_ucrl.certificates.checker import Statement, Vector, to_grid
 from exact_ucrl.certificates.repair import BallRow, BoxRow
 from exact_ucrl.certificates.statement import as_object, require_size, text
 from exact_ucrl.certificates.trees import grow_trees
+from exact_ucrl.compiled.arrays import Table
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError, SolverError
 from exact_ucrl.core.files import whole_file
@@ -104,7 +105,7 @@ def _ranks(values: list[int]) -> list[int]:
     return rank
 
 
-def _answers(matrix: Any, rows: list[int]) -> Iterator[dict[int, float]]:
+def _answers(matrix: Table, rows: list[int]) -> Iterator[dict[int, float]]:
     """The entries of some rows of a model, dense or sparse."""
     if isinstance(matrix, np.ndarray):
         matrix = matrix.reshape(-1, matrix.shape[-1])
@@ -131,7 +132,7 @@ class _Prover:
         else:
             self.grid = last[0].denominator * (problem.grid if len(set(problem.rewards)) > 1 else 1)
 
-    def changes(self, h: int, model: Any, rank: list[int]) -> list[Vector]:
+    def changes(self, h: int, model: Table, rank: list[int]) -> list[Vector]:
         pairs = zip(self.rows[h], _answers(model, self.indices), strict=True)
         changes = [row.change(answer, rank) for row, answer in pairs]
         if not all(row.contains(c) for row, c in zip(self.problem.sets[h], changes, strict=True)):

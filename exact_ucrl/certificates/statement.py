@@ -2,9 +2,11 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from exact_ucrl.certificates import checker
 from exact_ucrl.certificates.checker import Vector
@@ -15,6 +17,8 @@ from exact_ucrl.models.mdp import MDP, require_mdp
 from exact_ucrl.planning.penalties import ucbvi_range
 from exact_ucrl.planning.recursion import model_rewards
 from exact_ucrl.sets.base import ConfidenceSet, require_set
+from exact_ucrl.sets.box.interval import IntervalSet
+from exact_ucrl.sets.l1.ball import L1Set
 from exact_ucrl.sets.presets import family_of
 
 
@@ -41,12 +45,12 @@ def _distribution(weights: dict[int, int]) -> dict[str, str]:
     return as_object(Vector(weights, sum(weights.values())))
 
 
-def _ball(confidence: Any, row: int) -> dict[str, Any]:
+def _ball(confidence: L1Set, row: int) -> dict[str, Any]:
     estimate = _distribution(confidence.rows.exact(row))
     return {"estimate": estimate, "radius": str(confidence.exact_radius(row))}
 
 
-def _box(confidence: Any, row: int) -> dict[str, Any]:
+def _box(confidence: IntervalSet, row: int) -> dict[str, Any]:
     """Bounds that miss a total of 1 by rounding stand for themselves, divided by their sum."""
     bounds = confidence.exact_bounds(row)
     lower, upper = zip(*bounds.values(), strict=True)
@@ -61,7 +65,7 @@ def _box(confidence: Any, row: int) -> dict[str, Any]:
     }
 
 
-_SHAPES = {"l1": _ball, "interval": _box}
+_SHAPES: dict[str, Callable[..., dict[str, Any]]] = {"l1": _ball, "interval": _box}
 
 
 def shape_of(confidence: ConfidenceSet) -> str:
@@ -72,35 +76,29 @@ def shape_of(confidence: ConfidenceSet) -> str:
     return family
 
 
-def stages_of(owner: Any, horizon: int) -> list[Any]:
+def stages_of(owner: ConfidenceSet | MDP, horizon: int) -> list[Any]:
     """A staged set or model at each step, or else the pooled one alone."""
     return [owner.stage(h) for h in range(horizon if owner.staged else 1)]
 
 
-def _entries(confidence: Any) -> int:
+def _entries(stage: Any) -> int:
     """How many probabilities the statement of one stage lists, found without listing them."""
-    if shape_of(confidence) == "l1":
-        return int((confidence.rows.probabilities() != 0).sum())
-    everywhere = np.count_nonzero(confidence.unlisted) * confidence.states
-    return int(max((confidence.upper != 0).sum(), everywhere))
+    if isinstance(stage, MDP) or shape_of(stage) == "l1":
+        return int((stage.rows.probabilities() != 0).sum())
+    everywhere = np.count_nonzero(stage.unlisted) * stage.states
+    return int(max((stage.upper != 0).sum(), everywhere))
 
 
-def pass_work(confidence: ConfidenceSet, horizon: int) -> int:
-    """The checker's work for one backward induction over the set."""
-    stages = stages_of(confidence, horizon)
+def pass_work(owner: ConfidenceSet | MDP, horizon: int) -> int:
+    """The checker's work for one backward induction over a set, or in the true model."""
+    stages = stages_of(owner, horizon)
     entries = sum(map(_entries, stages))
-    require_size(10 * entries)
-    return horizon * (entries // len(stages) + 100 * int(confidence.available.sum()))
+    if not isinstance(owner, MDP):  # a model that is too large is only left out
+        require_size(10 * entries)
+    return horizon * (entries // len(stages) + 100 * int(owner.available.sum()))
 
 
-def model_work(truth: MDP) -> int:
-    """The checker's work for v*."""
-    stages = stages_of(truth, truth.horizon)
-    entries = sum(int((stage.rows.probabilities() != 0).sum()) for stage in stages)
-    return truth.horizon * (entries // len(stages) + 100 * int(truth.available.sum()))
-
-
-def _start(start: Any, states: int) -> dict[str, str]:
+def _start(start: ArrayLike, states: int) -> dict[str, str]:
     weights = validation.start_distribution(start, states)
     exact = validation.rationals(np.asarray(start, dtype=object) if np.ndim(start) else weights)
     total = exact.sum()
@@ -108,7 +106,7 @@ def _start(start: Any, states: int) -> dict[str, str]:
 
 
 def state_problem(
-    confidence: ConfidenceSet, rewards: Any, horizon: int, start: Any, sense: str
+    confidence: ConfidenceSet, rewards: ArrayLike, horizon: int, start: ArrayLike, sense: str
 ) -> dict[str, Any]:
     shape = shape_of(confidence)
     rewards = model_rewards(confidence, rewards, True, horizon)
@@ -161,7 +159,7 @@ def state_model(truth: MDP, available: BoolArray, staged: bool, horizon: int) ->
 
 
 def state_range(
-    confidence: ConfidenceSet, rewards: Any, horizon: int, reward_range: Any
+    confidence: ConfidenceSet, rewards: ArrayLike, horizon: int, reward_range: ArrayLike | None
 ) -> list[str]:
     """The interval that UCBVI maps onto [0, 1]."""
     table = model_rewards(confidence, rewards, True, horizon)

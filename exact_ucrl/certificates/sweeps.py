@@ -39,7 +39,7 @@ def spare_work(sweeps: Sequence[Sweep]) -> tuple[int, bool]:
             one_pass = statement.pass_work(confidence, mdp.horizon)
             size += _least_size(confidence, mdp.horizon, one_pass)
             needed += 2 * one_pass + one_pass * mdp.states // int(mdp.available.sum())
-            wanted += one_pass + (statement.model_work(mdp) if sweep.is_true else 0)
+            wanted += one_pass + (statement.pass_work(mdp, mdp.horizon) if sweep.is_true else 0)
     statement.require_size(size, needed)
     is_whole = needed + wanted <= 0.9 * checker.MAX_WORK
     return checker.MAX_WORK - needed - wanted * is_whole, is_whole

@@ -1,10 +1,12 @@
 """The part of a proof that bounds UCRL from above: a tree for each start state that needs one."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from exact_ucrl.certificates import checker
 from exact_ucrl.certificates.checker import ONE, Statement
@@ -30,13 +32,13 @@ def _node(node: Branch, place: dict[int, int]) -> dict[str, Any]:
     return {"rounds": rounds, "split": [place[row], j, _whole(round, point)]}
 
 
-def _whole(rounding: Any, probability: float) -> int:
+def _whole(rounding: Callable[[float], int], probability: float) -> int:
     return rounding(min(max(probability, 0.0), 1.0) * ONE)
 
 
 def grow_trees(
     confidence: Any,
-    rewards: Any,
+    rewards: ArrayLike,
     problem: Statement,
     stationary: StationaryPlan,
     extended: dict[int, Fraction],

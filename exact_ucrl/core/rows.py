@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray, Table
+from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.compiled.jit import jit
 from exact_ucrl.compiled.kernels import DenseExpectation, SparseExpectation, padded
 from exact_ucrl.compiled.simd import LANES, add, load, minimum, spread, store
@@ -25,7 +25,7 @@ from exact_ucrl.core.errors import InputError
 Entries = tuple[IntArray, IntArray, NDArray[Any]]
 
 
-def is_sparse(data: Any) -> bool:
+def is_sparse(data: Table) -> bool:
     # Whoever holds a sparse matrix has imported scipy.sparse; the rest need not wait for it.
     sparse = sys.modules.get("scipy.sparse")
     return type(data) is not np.ndarray and sparse is not None and sparse.issparse(data)
@@ -36,7 +36,7 @@ class SparseSteps:
 
     ndim = 4
 
-    def __init__(self, matrices: Sequence[Any], name: str) -> None:
+    def __init__(self, matrices: Sequence[CSR], name: str) -> None:
         first = matrices[0]
         for step, matrix in enumerate(matrices):
             if not is_sparse(matrix) or matrix.shape != first.shape:
@@ -45,11 +45,11 @@ class SparseSteps:
         self.matrices, self.dtype = matrices, first.dtype
         self.shape = (len(matrices), *pair_shape(first, f"{name}[0]"), first.shape[1])
 
-    def __getitem__(self, step: int) -> Any:
+    def __getitem__(self, step: int) -> CSR:
         return self.matrices[step]
 
 
-def as_table(data: Any, name: str) -> Any:
+def as_table(data: Table, name: str) -> Table:
     """`data` as a real array with the states on its last axis, a sparse matrix, or SparseSteps."""
     if isinstance(data, SparseSteps):
         return data
@@ -63,7 +63,7 @@ def as_table(data: Any, name: str) -> Any:
     return table
 
 
-def as_matrix(table: Table) -> Any:
+def as_matrix(table: Table) -> Table:
     """A table as (rows, states): an array, or a sparse matrix."""
     if isinstance(table, SparseSteps):
         from scipy import sparse
@@ -98,7 +98,7 @@ def is_repeated(table: Table) -> bool:
     return is_staged(table) and table.strides[0] == 0
 
 
-def repeat(table: Table, steps: int, name: str) -> Any:
+def repeat(table: Table, steps: int, name: str) -> Table:
     """The staged table that has this model at every step. Nothing is copied."""
     if is_sparse(table):
         return SparseSteps([table] * steps, name)
@@ -141,7 +141,7 @@ def visits(counts: Table, name: str = "counts") -> FloatArray:
     return np.bincount(stored.row, numbers, counts.shape[0]).astype(np.float64)
 
 
-def as_given(matrix: Any, shape: tuple[int, ...]) -> Any:
+def as_given(matrix: Table, shape: tuple[int, ...]) -> Table:
     """A (rows, states) matrix with these axes for its rows. Sparse steps are a list of matrices."""
     if not is_sparse(matrix):
         return matrix.reshape(*shape, matrix.shape[-1])
@@ -163,7 +163,7 @@ class Rows(ABC):
         """The kernel of P·v. Its fields are the stored arrays, which other kernels read too."""
 
     @abstractmethod
-    def weights(self, rows: IntArray | None = None, divided: bool = False) -> Any:
+    def weights(self, rows: IntArray | None = None, divided: bool = False) -> Table:
         """A fresh copy of some rows or of all, in floats: an array, or a CSR array if sparse.
 
         If `divided`, each row is divided by its sum.
@@ -177,7 +177,7 @@ class Rows(ABC):
     def given_entries(self) -> Entries:
         """The rows, successors and weights of all that `given` holds, in order."""
 
-    def probabilities(self) -> Any:
+    def probabilities(self) -> Table:
         """A fresh copy of all rows, as (count, states): an array, or a CSR array if sparse."""
         return self.weights(divided=True)
 
@@ -190,7 +190,7 @@ class Rows(ABC):
         """All rows, as a dense array of probabilities."""
         return as_dense(self.probabilities())
 
-    def table(self) -> Any:
+    def table(self) -> Table:
         """The probabilities, in the form in which the rows were given. An array is read-only."""
         table = self.as_given(self.probabilities())
         return table if self.sparse else validation.frozen(table)
@@ -210,7 +210,7 @@ class Rows(ABC):
         whole, _ = validation.over_one_denominator(weights.values())
         return dict(zip(weights, whole, strict=True))
 
-    def as_given(self, matrix: Any) -> Any:
+    def as_given(self, matrix: Table) -> Table:
         """A (count, states) matrix in the shape in which the rows were given."""
         return as_given(matrix, self.shape)
 
@@ -388,7 +388,7 @@ class SparseRows(Rows):
     def expectation(self) -> SparseExpectation:
         return self._expectation
 
-    def weights(self, rows: IntArray | None = None, divided: bool = False) -> Any:
+    def weights(self, rows: IntArray | None = None, divided: bool = False) -> Table:
         matrix = self._matrix.copy() if rows is None else self._matrix[rows]
         if divided:
             matrix.data /= np.repeat(matrix @ np.ones(self.states), np.diff(matrix.indptr))
@@ -414,7 +414,7 @@ class RepeatedRows(Rows):
     def stage(self, step: int) -> Rows:
         return self.once
 
-    def table(self) -> Any:
+    def table(self) -> Table:
         table = self.once.table()
         if self.sparse:
             return [table] * self.shape[0]
@@ -423,7 +423,7 @@ class RepeatedRows(Rows):
     def expectation(self) -> Any:
         return self.select(np.arange(self.count)).expectation()
 
-    def weights(self, rows: IntArray | None = None, divided: bool = False) -> Any:
+    def weights(self, rows: IntArray | None = None, divided: bool = False) -> Table:
         if rows is None:
             validation.require_memory(16 * self.entries, "a copy of the model for every step")
             rows = np.arange(self.count)

@@ -145,19 +145,19 @@ def whole(number: Any, name: str, least: int = 1, most: int | None = None) -> in
     return int(number)
 
 
-def failure_probability(delta: Any) -> float:
+def failure_probability(delta: object) -> float:
     if not (isinstance(delta, numbers.Real) and 0 < float(delta) < 1):
         raise InputError(f"delta is {delta}, not a number strictly between 0 and 1")
     return float(delta)
 
 
-def radius_scale(scale: Any) -> float:
+def radius_scale(scale: float) -> float:
     if not shaped(finite(scale, "scale"), (), "scale") >= 0:
         raise InputError(f"scale is {scale}, not a number of at least 0")
     return float(scale)
 
 
-def time_limit(seconds: Any, may_be_zero: bool = False) -> float:
+def time_limit(seconds: float | None, may_be_zero: bool = False) -> float:
     """A limit in seconds. None is no limit, and gives infinity."""
     if seconds is None:
         return math.inf
@@ -180,7 +180,7 @@ def effort(seconds: float) -> float:
     return float(seconds)
 
 
-def choice(value: Any, allowed: Collection[str], name: str) -> str:
+def choice(value: object, allowed: Collection[str], name: str) -> str:
     if not isinstance(value, str) or value not in allowed:
         raise InputError(f"{name} is {value!r}, not one of {', '.join(allowed)}")
     return value
@@ -226,7 +226,7 @@ def marks(
     return available, mask(np.zeros(pairs, bool) if known is None else known, pairs, "known")
 
 
-def range_of_rewards(rewards: NDArray[Any], given: Any = None) -> tuple[Any, Any]:
+def range_of_rewards(rewards: NDArray[Any], given: ArrayLike | None = None) -> tuple[Any, Any]:
     """The interval that the lecture's formulas map onto [0, 1]. By default it contains [0, 1]."""
     if given is None:
         return min(0.0, rewards.min()), max(1.0, rewards.max())

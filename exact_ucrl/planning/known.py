@@ -76,28 +76,19 @@ def evaluate_policy(
     chosen, probabilities = checked_policy(policy, probabilities, mdp.available, horizon)
     rows, staged = stored_rows(mdp.rows, mdp.staged)
     rewards, available = mdp.rewards, mdp.available
-    long = horizon >= 8 and horizon * rows.entries >= _SELECTED_FROM
-    if chosen is not None and not mdp.staged and long:
+    is_long = horizon >= 8 and horizon * rows.entries >= _SELECTED_FROM
+    if chosen is not None and not mdp.staged and is_long:
         states, used = np.arange(mdp.states), np.zeros(available.shape, dtype=bool)
         used[states, chosen[:1] if (chosen == chosen[0]).all() else chosen] = True
         if 2 * (width := used.sum(axis=1).max()) <= mdp.actions:  # read only the rows in use
             actions = np.argsort(~used, axis=1, kind="stable")[:, :width]
             kept = states[:, None] * mdp.actions + actions
-            rows, rewards, available = (
-                rows.select(kept.ravel()),
-                rewards.take(kept),
-                used.take(kept),
-            )
+            rows = rows.select(kept.ravel())
+            rewards, available = rewards.take(kept), used.take(kept)
             chosen = (used.cumsum(axis=1) - 1).take(states * mdp.actions + chosen)
+    problem = rows.expectation(), rows.entries, rewards, available, horizon
+    terminal = _terminal(mdp, terminal_values)
     plan = solve(
-        rows.expectation(),
-        rows.entries,
-        rewards,
-        available,
-        horizon,
-        policy=chosen,
-        probabilities=probabilities,
-        staged=staged,
-        terminal=_terminal(mdp, terminal_values),
+        *problem, policy=chosen, probabilities=probabilities, staged=staged, terminal=terminal
     )
     return plan.values

@@ -23,7 +23,7 @@ from numpy.typing import ArrayLike
 
 from exact_ucrl.compiled.arrays import CSR, FloatArray, IntArray
 from exact_ucrl.compiled.jit import jit
-from exact_ucrl.compiled.kernels import THREADED_FROM, callable_from_python
+from exact_ucrl.compiled.kernels import THREADED_FROM, callable_from_python, is_compiled
 from exact_ucrl.core import validation
 from exact_ucrl.planning.backups import EPSILON, Backup, backup_for
 from exact_ucrl.planning.markov import ChainSolver, ShortestPaths
@@ -65,7 +65,7 @@ class ValueIteration:
         """`rounded` says that the rewards in `table` were not given as floats."""
         self.backup, self.discount = backup, discount
         self._kernel, self._iterate = backup.kernel, _compiled
-        if backup.by_lp or backup.entries >= THREADED_FROM:
+        if not is_compiled(backup.kernel) or backup.entries >= THREADED_FROM:
             self._kernel = callable_from_python(backup.kernel, backup.entries)
             self._iterate = iterate
         # One sweep by LP is no small job, whatever the model.

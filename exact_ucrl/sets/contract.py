@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.compiled.kernels import back_up_rows, callable_from_python, padded
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError, SolverError
-from exact_ucrl.core.rows import as_matrix, as_table, is_sparse
+from exact_ucrl.core.rows import as_dense
 from exact_ucrl.sets.base import ConfidenceSet, UnknownMethod, require_set
 from exact_ucrl.sets.step import SIGNS, kernel_for, optimistic_step
 
@@ -44,7 +45,12 @@ class SetCheck:
         return f"No fault in {self.steps:,} steps over {sets}, by {', '.join(self.methods)}.{alone}"
 
 
-def check_set(confidence: Any, *same: ConfidenceSet, values: Any = None, seed: int = 0) -> SetCheck:
+def check_set(
+    confidence: ConfidenceSet | Callable[..., ConfidenceSet],
+    *same: ConfidenceSet,
+    values: ArrayLike | None = None,
+    seed: int = 0,
+) -> SetCheck:
     """Try a set on awkward values, in both senses, and raise an `AssertionError` at a fault.
 
     The error names the check that failed, the row, and the values that show it:
@@ -99,7 +105,9 @@ def check_set(confidence: Any, *same: ConfidenceSet, values: Any = None, seed: i
     return SetCheck(tuple(methods), count, steps)
 
 
-def _made(make: Callable[..., Any], generator: np.random.Generator) -> Iterator[list[Any]]:
+def _made(
+    make: Callable[..., ConfidenceSet], generator: np.random.Generator
+) -> Iterator[list[ConfidenceSet]]:
     """Dense rows, rows with zeros and rows with one successor, more of them than fill one block."""
     from scipy import sparse
 
@@ -121,16 +129,18 @@ def _awkward_values(generator: np.random.Generator, states: int) -> list[FloatAr
     ]
 
 
-def _given(values: Any, states: int) -> list[FloatArray]:
+def _given(values: ArrayLike, states: int) -> list[FloatArray]:
     table = validation.finite(values, "values")
     if table.shape[-1:] != (states,) or not table.size:
         raise InputError(f"values has shape {table.shape}, not one or more vectors of {states}")
     return list(table.reshape(-1, states))
 
 
-def _require(check: str, wrong: Any, describe: Callable[[int], str], where: str) -> None:
+def _require(check: str, wrong: ArrayLike, where: str, text: str, *columns: NDArray[Any]) -> None:
+    """Raise for the first wrong row, with its entry of each column filled into `text`."""
     for row in np.flatnonzero(wrong)[:1].tolist():
-        raise BrokenSet(check, f"in row {row}, {describe(row)} ({where})")
+        found = text.format(*(np.asarray(column[row]).tolist() for column in columns))
+        raise BrokenSet(check, f"in row {row}, {found} ({where})")
 
 
 def _tolerance(confidence: ConfidenceSet, method: str) -> float:
@@ -145,13 +155,12 @@ def _answer(
     where = f"{form} {confidence}, method={method!r}, sense={sense!r}, values={values.tolist()}"
     try:
         step = optimistic_step(confidence, values, method, sense)
-        value, given = np.ravel(step.value), as_matrix(as_table(step.distribution, "distribution"))
+        value, given = np.ravel(step.value), as_dense(step.distribution)
     except SolverError as error:
         raise BrokenSet("solves", f"{error} ({where})") from error
-    given = given.toarray() if is_sparse(given) else given
     p = given.astype(np.float64)
     outside = ~confidence.contains(p, _MASS_TOLERANCE).ravel()
-    _require("feasible", outside, lambda row: f"{p[row].tolist()} is not in the set", where)
+    _require("feasible", outside, where, "{} is not in the set", p)
     if method == "exact":
         worth = given @ validation.rationals(values)
         wrong = (worth != value) | (given.sum(axis=1) != 1)
@@ -159,7 +168,7 @@ def _answer(
         worth = p @ (values - values.min()) + values.min()
         wrong = ~(np.abs(worth - value) <= _allowed(_tolerance(confidence, method), values))
     text = "the value is {}, but its distribution is worth {}"
-    _require("attained", wrong, lambda row: text.format(value[row], worth[row]), where)
+    _require("attained", wrong, where, text, value, worth)
     return value, p, where
 
 
@@ -179,7 +188,8 @@ def _check_step(group: list[ConfidenceSet], values: FloatArray, sense: str) -> l
     for _, tolerance, value, _, place in answers[1:]:
         both = tolerance + first_tolerance
         wrong = np.abs(value - expected) > (_allowed(both, values) if both else 0)
-        _require_agreement(wrong, value, expected, first, place)
+        text = f"the value is {{}}, but {{}} by {first!r}"
+        _require("agree", wrong, place, text, value.astype(float), expected.astype(float))
 
     # A step from the optimum towards the best state is worth more, and so must leave the set.
     worth = SIGNS[sense] * values
@@ -190,15 +200,8 @@ def _check_step(group: list[ConfidenceSet], values: FloatArray, sense: str) -> l
     for confidence in group:
         inside = gains & confidence.contains(beyond, _MASS_TOLERANCE).ravel()
         text = "the set contains {}, which is better than the optimum"
-        _require("optimal", inside, lambda row: text.format(beyond[row].tolist()), where)  # noqa: B023
+        _require("optimal", inside, where, text, beyond)
     return [method for method, *_ in answers]
-
-
-def _require_agreement(wrong: Any, value: Any, expected: Any, first: str, where: str) -> None:
-    def describe(row: int) -> str:
-        return f"the value is {float(value[row])}, but {float(expected[row])} by {first!r}"
-
-    _require("agree", wrong, describe, where)
 
 
 def _check_kernel(confidence: ConfidenceSet, vectors: list[FloatArray]) -> None:
@@ -215,7 +218,7 @@ def _check_kernel(confidence: ConfidenceSet, vectors: list[FloatArray]) -> None:
         wrong = ~(np.abs(out[:count] + low - fresh) <= _allowed(_GREEDY_TOLERANCE, values))
         wrong[:first] = False
         where = f"{confidence}, rows from {first} on, call {turn + 1}, values={values.tolist()}"
-        _require("reusable", wrong, lambda _: "a kernel in use differs from a fresh one", where)
+        _require("reusable", wrong, where, "a kernel in use differs from a fresh one")
 
 
 def _check_stages(confidence: ConfidenceSet, values: FloatArray) -> None:
@@ -224,11 +227,8 @@ def _check_stages(confidence: ConfidenceSet, values: FloatArray) -> None:
         stages = map(confidence.stage, range(confidence.shape[0]))
         parts = np.ravel([optimistic_step(stage, values, "lp").value for stage in stages])
         wrong = np.abs(parts - whole) > _allowed(4 * confidence.lp_tolerance, values)
-        text, where = (
-            "the value is {}, but {} in its stage",
-            f"{confidence}, values={values.tolist()}",
-        )
-        _require("stages", wrong, lambda row: text.format(whole[row], parts[row]), where)
+        where = f"{confidence}, values={values.tolist()}"
+        _require("stages", wrong, where, "the value is {}, but {} in its stage", whole, parts)
 
 
 def _check_scaling(confidence: ConfidenceSet, values: FloatArray) -> None:
@@ -249,4 +249,4 @@ def _check_scaling(confidence: ConfidenceSet, values: FloatArray) -> None:
     half, whole = x.value @ values, np.ravel(optimistic_step(confidence, values, "lp").value)[rows]
     wrong = np.abs(2 * half - whole) > 0.02  # this answer is unchecked, and rough for cones
     text = "half the mass is worth {}, and all of it {}"
-    _require("scales", wrong, lambda row: text.format(half[row], whole[row]), where)
+    _require("scales", wrong, where, text, half, whole)

@@ -10,6 +10,7 @@ import signal
 import threading
 import warnings
 from collections.abc import Hashable
+from importlib.util import find_spec
 from typing import Any
 
 import cvxpy as cp
@@ -18,9 +19,18 @@ from numpy.typing import ArrayLike
 
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.core import validation
-from exact_ucrl.core.errors import SolverError
+from exact_ucrl.core.errors import InputError, SolverError
 from exact_ucrl.sets.base import ConfidenceSet, require_set
-from exact_ucrl.sets.solvers import SOLVER_OPTIONS, solver_name
+
+SOLVER_OPTIONS: dict[str, dict[str, float]] = {
+    "ECOS": {"abstol": 1e-10, "reltol": 1e-10, "feastol": 1e-10},
+    "HIGHS": {
+        "primal_feasibility_tolerance": 1e-10,
+        "dual_feasibility_tolerance": 1e-10,
+        "small_matrix_value": 1e-12,
+    },
+    "CLARABEL": {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11},
+}
 
 _BLOCK_ENTRIES = 800  # cvxpy's overhead favours large blocks of rows, and ECOS small ones
 _PARAMETRISED_STATES = 2000  # above this, compiling a reusable problem costs more than it saves
@@ -30,6 +40,25 @@ Attempt = tuple[FloatArray, BoolArray]  # distributions in the set, and which ar
 # ECOS swaps the handler of Ctrl-C for its own while it runs, and so does `catch_warnings` the
 # filters. Two threads at once would each put back the other's.
 _ONE_AT_A_TIME = threading.RLock()
+
+
+@functools.cache
+def has_ecos() -> bool:
+    """ECOS has no wheel for some platforms, and is not installed there."""
+    return find_spec("ecos") is not None
+
+
+def solver_name(solver: str | None = None) -> str:
+    """The name of an installed solver. None is ECOS where it is installed, and else Clarabel."""
+    if solver is None:
+        return "ECOS" if has_ecos() else "CLARABEL"
+    name = validation.choice(str(solver).upper(), SOLVER_OPTIONS, "solver")
+    if name == "ECOS" and not has_ecos():
+        raise InputError(
+            "the solver ECOS is not installed: choose CLARABEL or HIGHS, "
+            "or `pip install ecos`, which may need a C compiler"
+        )
+    return name
 
 
 def _returns(problem: cp.Problem, solver: str, options: dict[str, Any]) -> bool:
@@ -86,7 +115,7 @@ def step_problem(confidence: ConfidenceSet, values: ArrayLike) -> cp.Problem:
 
 
 @functools.lru_cache(maxsize=64)
-def _slot(thread: int, kind: Any, shapes: Hashable, solver: str) -> list[Any]:
+def _slot(thread: int, kind: type, shapes: Hashable, solver: str) -> list[Any]:
     """Room for one compiled problem. Its parameters change, so threads cannot share it."""
     return []
 

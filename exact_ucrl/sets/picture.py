@@ -11,8 +11,7 @@ from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.rows import dense_row
 from exact_ucrl.output.figures import new_figure
-from exact_ucrl.sets.ball import Ball
-from exact_ucrl.sets.base import ConfidenceSet
+from exact_ucrl.sets.base import Ball, ConfidenceSet
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from exact_ucrl.compiled.arrays import FloatArray
+from exact_ucrl.compiled.arrays import FloatArray, Table
 from exact_ucrl.compiled.jit import distinct
 from exact_ucrl.compiled.kernels import back_up, callable_from_python, centre, is_compiled, padded
 from exact_ucrl.core import validation
@@ -18,7 +18,6 @@ from exact_ucrl.output.figures import check_plot_path, save_figure
 from exact_ucrl.sets import picture
 from exact_ucrl.sets.base import ConfidenceSet, UnknownMethod, require_set
 from exact_ucrl.sets.exact_kernels import ExactKernel
-from exact_ucrl.sets.solvers import solver_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,7 +49,7 @@ class Step:
         return f"Step(value={' '.join(value.split())}{solver})"
 
     @cached_property
-    def distribution(self) -> Any:
+    def distribution(self) -> Table:
         """A distribution that attains each row's value, computed on first use."""
         centred = np.empty_like(self._values)
         centre(self._values, self._sign, centred)
@@ -127,7 +126,7 @@ def kernel_for(confidence: ConfidenceSet, method: str, solver: str | None = None
     """The kernel of a set's step by one method."""
     require_set(confidence)
     if validation.choice(method, METHODS, "method") == "lp":
-        from exact_ucrl.sets.lp import LPKernel  # which imports cvxpy
+        from exact_ucrl.sets.lp import LPKernel, solver_name  # which imports cvxpy
 
         name = solver_name(solver)
         return confidence._lp_kernel(name) or LPKernel(confidence, name)

@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse
 
 import exact_ucrl as eu
+from exact_ucrl.compiled.kernels import callable_from_python
 from exact_ucrl.models.environments import built_in
 
 RIVERSWIM_GAIN = Fraction(7203, 16805)
@@ -58,6 +59,18 @@ def test_every_method_brackets_the_same_gain(name, sense):
     assert max(gain.lower for gain in gains) <= min(gain.upper for gain in gains)
     assert max(gain.upper - gain.lower for gain in gains) < 1e-6
     assert (gains[0].lower > eu.optimal_gain(mdp).upper) == (sense == "max")
+
+
+def test_a_set_whose_kernel_is_plain_python_is_planned_with():
+    class InPython(eu.L1Set):
+        def kernel(self):
+            return callable_from_python(super().kernel(), self.entries)
+
+    mdp = eu.riverswim(3)
+    found, expected = (
+        eu.optimistic_gain(kind(mdp.transitions, 0.1), mdp.rewards) for kind in (InPython, eu.L1Set)
+    )
+    assert found.gain == expected.gain
 
 
 def test_the_exact_bracket_is_in_fractions():

@@ -12,6 +12,7 @@ from scipy import sparse
 
 import exact_ucrl as eu
 from exact_ucrl import reference
+from exact_ucrl.certificates import checker
 from exact_ucrl.planning.chain import check as module
 from exact_ucrl.planning.chain import methods, steps
 from exact_ucrl.sets import exact, lp
@@ -286,7 +287,9 @@ def test_no_output_takes_the_place_of_an_input_or_of_another(cli, tmp_path):
 
 def test_a_certificate_past_the_limits_is_refused_before_any_chain(cli, monkeypatch, tmp_path):
     monkeypatch.setattr(module, "ucbvi", None)
-    for model in ("random-sparse:20000", "random:700,4"):
+    monkeypatch.setattr(checker, "MAX_WORK", 2 * 10**6)
+    # The first is refused from its sizes, and the second once its sets are drawn.
+    for model in ("random-sparse:1000", "random:45,2"):
         result = cli("verify", model, "--certificate", tmp_path / "proof.json")
         assert result.status == 2 and "past the checker's limits" in result.err
 

@@ -1,16 +1,17 @@
-import subprocess
-import sys
+import signal
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import exact_ucrl as eu
-from exact_ucrl.sets import solvers
+from exact_ucrl.sets import lp
 
 BALL = eu.L1Set([[[0.5, 0.5]], [[0.25, 0.75]]], 0.2)
 
 
 def test_without_ecos_the_default_is_clarabel_and_results_say_so(monkeypatch):
-    monkeypatch.setattr(solvers, "has_ecos", lambda: False)
+    monkeypatch.setattr(lp, "has_ecos", lambda: False)
     assert eu.optimistic_step(BALL, [0, 1], "lp").solver == "CLARABEL"
     assert eu.extended_value_iteration(BALL, [[0], [1]], 2, "lp").solver == "CLARABEL"
     assert eu.optimistic_step(BALL, [0, 1]).solver is None
@@ -22,7 +23,7 @@ def test_without_ecos_the_default_is_clarabel_and_results_say_so(monkeypatch):
 def test_a_status_that_cvxpy_does_not_list_leaves_the_row_to_a_second_solver(solver, monkeypatch):
     from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
 
-    if solver == "ECOS" and not solvers.has_ecos():
+    if solver == "ECOS" and not lp.has_ecos():
         pytest.skip("ECOS is not installed")
     for adapters in SOLVER_MAP_CONIC, SOLVER_MAP_QP:
         if solver in adapters:
@@ -31,27 +32,14 @@ def test_a_status_that_cvxpy_does_not_list_leaves_the_row_to_a_second_solver(sol
     assert step.fallbacks == 2 and step.value.ravel() == pytest.approx([0.6, 0.85])
 
 
-THREADS = """
-
-from concurrent.futures import ThreadPoolExecutor
-import numpy as np
-import exact_ucrl as eu
-
-rows = np.random.default_rng(0).dirichlet(np.ones(40), 20)
-def step(row):
-    return eu.optimistic_step(eu.L1Set(rows, 0.3), rows[row % 20], "lp").solver
-with ThreadPoolExecutor(4) as pool:
-    print(*set(pool.map(step, range(40))))
-try:
-    signal.raise_signal(signal.SIGINT)
-except KeyboardInterrupt:
-    print("interrupted")
-"""
-
-
-@pytest.mark.skipif(not solvers.has_ecos(), reason="ECOS is not installed")
+@pytest.mark.skipif(not lp.has_ecos(), reason="ECOS is not installed")
 def test_ecos_is_the_default_and_ctrl_c_still_works_after_it_ran_in_threads():
-    # A process started in the background inherits a Ctrl-C that is ignored.
-    script = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)" + THREADS
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stdout.split() == ["ECOS", "interrupted"], done.stderr
+    rows = np.random.default_rng(0).dirichlet(np.ones(40), 20)
+
+    def step(row):
+        return eu.optimistic_step(eu.L1Set(rows, 0.3), rows[row % 20], "lp").solver
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(step, range(40))) == {"ECOS"}
+    with pytest.raises(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)

@@ -7,7 +7,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from exact_ucrl.sets.solvers import solver_name
+from exact_ucrl.sets.lp import solver_name
 
 
 def numpy_step(estimate: Any, values: Any, radius: float) -> Any:

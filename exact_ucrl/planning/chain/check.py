@@ -20,7 +20,6 @@ from exact_ucrl.planning.stationary.bracket import find_bracket
 from exact_ucrl.planning.stationary.scale import reward_scale
 from exact_ucrl.planning.ucbvi import require_l1, ucbvi
 from exact_ucrl.sets.l1.ball import L1Set
-from exact_ucrl.sets.solvers import solver_name
 
 
 def relaxation_chain(
@@ -103,7 +102,10 @@ def relaxation_chain(
     terminal = checked_terminal_values(terminal_values, pairs[0])
     weights, gap = validation.start_distribution(start, pairs[0]), validation.gap(gap)
     generator = np.random.default_rng(validation.whole(seed, "seed", 0))
-    solver = solver_name(solver)
+    if effort or solver is not None:
+        from exact_ucrl.sets.lp import solver_name  # which imports cvxpy
+
+        solver = solver_name(solver)
 
     ends = ucbvi_range(table, confidence.available, horizon, reward_range)
     bonus_plan = ucbvi(confidence, table, horizon, ends, terminal_values=terminal)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.core import validation
@@ -82,7 +82,7 @@ def _plan_by_lp(instance: Instance, solver: str | None, advance: Advance) -> tup
 def _sampled(
     instance: Instance,
     name: str,
-    solve_rows: Callable[[L1Set, IntArray, FloatArray], tuple[Any, int]],
+    solve_rows: Callable[[L1Set, IntArray, FloatArray], tuple[ArrayLike, int]],
     count: float,
     tolerance: float,
     generator: np.random.Generator,

@@ -5,7 +5,6 @@ value is called wrong only if a plan read from the LP, with its rows put inside 
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -16,10 +15,10 @@ from exact_ucrl.planning.chain.verdicts import Check
 NAME = "occupancy LP = greedy"
 
 
-def _earned(instance: Instance, unit: FloatArray, last: FloatArray, whole: Any) -> float:
+def _earned(instance: Instance, unit: FloatArray, last: FloatArray, flows: FloatArray) -> float:
     """What the best policy earns in the LP's models, one for each step, in unit rewards."""
     rows, available = instance.rows, instance.confidence.available
-    flows = np.maximum(whole.var_dict["flow"].value, 0).reshape(instance.horizon, len(rows), -1)
+    flows = np.maximum(flows, 0).reshape(instance.horizon, len(rows), -1)
     values = last
     for h in reversed(range(instance.horizon)):
         balls = instance.confidence.stage(h)
@@ -49,7 +48,7 @@ def compare_occupancy(instance: Instance, effort: float) -> list[Check]:
     slack, reason = math.nan, "no solver gave an answer"
     for solver in ("HIGHS", "CLARABEL"):
         if solve(whole, solver):
-            slack = greedy - span * _earned(instance, unit, last, whole)
+            slack = greedy - span * _earned(instance, unit, last, whole.var_dict["flow"].value)
             if slack < -tolerance:
                 reason = f"the LP's plan earns {-slack:.3g} more"
                 return [Check(NAME, "violated", slack, slack, None, reason, tolerance)]

@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.core.errors import InputError
+from exact_ucrl.core.rows import as_dense, as_matrix
 from exact_ucrl.output.figures import literal, new_figure
 from exact_ucrl.planning.extended import ExtendedPlan
 from exact_ucrl.planning.stationary import StationaryPlan
@@ -72,7 +73,7 @@ def draw_models(
     ucrl: StationaryPlan,
     start: FloatArray,
     pairs: Sequence[tuple[int, int]] | None = None,
-    labels: tuple[Sequence[Any], Sequence[Any]] | None = None,
+    labels: tuple[Sequence[object], Sequence[object]] | None = None,
     title: str = "",
 ) -> "Figure":
     """For some pairs: the estimate, the optimistic row at each step, and UCRL's one row."""
@@ -80,20 +81,20 @@ def draw_models(
         raise InputError("over a staged set UCRL has the extended plan's models, so none differ")
     states, actions = confidence.available.shape
     state_labels, action_labels = labels or (range(states), range(actions))
-    one_model = _matrix(ucrl.model)
-    played = _occupancy(plan.policy, map(_matrix, plan.models), start, actions)
+    one_model = as_matrix(ucrl.model)
+    played = _occupancy(plan.policy, map(as_matrix, plan.models), start, actions)
     by_ucrl = _occupancy(ucrl.policy, itertools.repeat(one_model), start, actions)
     if pairs is None:
         gains = np.zeros(states * actions)
         for chances, model, values in zip(played, plan.models, plan.values[1:], strict=True):
-            gains += chances * (_matrix(model) @ values - one_model @ values)
+            gains += chances * (as_matrix(model) @ values - one_model @ values)
         rows = _rows_worth_showing(played.sum(axis=0), gains, ucrl.lower)
     else:
         rows = np.array([_row_of(pair, confidence) for pair in pairs])
     # The move of the last step is worth nothing, unless there are terminal values.
     steps = max(1, len(played) - (not plan.values[-1].any()))
-    by_step = np.stack([_dense(_matrix(plan.models[h])[rows]) for h in range(steps)], axis=1)
-    estimate, single = confidence.rows.take(rows), _dense(one_model[rows])
+    by_step = np.stack([as_dense(as_matrix(plan.models[h])[rows]) for h in range(steps)], axis=1)
+    estimate, single = confidence.rows.take(rows), as_dense(one_model[rows])
     masses = np.concatenate([estimate[:, None], by_step, single[:, None]], axis=1)
     coloured = np.argsort(-masses.max(axis=(0, 1)), kind="stable")[:_COLOURS]
     coloured = np.sort(coloured[masses.max(axis=(0, 1))[coloured] > 0])
@@ -113,15 +114,6 @@ def draw_models(
     return drawing
 
 
-def _matrix(model: Any) -> Any:
-    """A dense or sparse model, with row s·A + a."""
-    return model.reshape(-1, model.shape[-1]) if isinstance(model, np.ndarray) else model.tocsr()
-
-
-def _dense(rows: Any) -> FloatArray:
-    return rows if isinstance(rows, np.ndarray) else rows.toarray()
-
-
 def _row_of(pair: tuple[int, int], confidence: L1Set) -> int:
     states, actions = confidence.available.shape
     if np.shape(pair) != (2,) or pair[0] not in range(states) or pair[1] not in range(actions):
@@ -130,7 +122,7 @@ def _row_of(pair: tuple[int, int], confidence: L1Set) -> int:
 
 
 def _occupancy(
-    policy: IntArray, models: Iterable[Any], start: FloatArray, actions: int
+    policy: IntArray, models: Iterable[Table], start: FloatArray, actions: int
 ) -> FloatArray:
     """[h, row]: the chance that a policy plays each row at each step."""
     played, here = np.zeros((len(policy), len(start) * actions)), start
@@ -176,7 +168,7 @@ def _palette(count: int) -> list[str]:
     return [*[f"C{index}" for index in range(10) if index != 7][:count], "C7"]
 
 
-def _draw_legend(drawing: "Figure", names: Sequence[Any], masses: FloatArray) -> None:
+def _draw_legend(drawing: "Figure", names: Sequence[object], masses: FloatArray) -> None:
     from matplotlib.patches import Patch
 
     texts = [literal(name) for name in names]

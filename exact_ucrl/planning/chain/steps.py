@@ -9,11 +9,10 @@ The first of these is an identity, and is not checked.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import FloatArray
+from exact_ucrl.compiled.arrays import FloatArray, Table
 from exact_ucrl.planning.chain.instance import (
     GREEDY_TOLERANCE,
     Instance,
@@ -35,12 +34,12 @@ NAMES = (
 )
 
 
-def _row_minimum(matrix: Any) -> FloatArray:
+def _row_minimum(matrix: Table) -> FloatArray:
     least = matrix.min(axis=1)
     return least if isinstance(least, np.ndarray) else least.toarray().ravel()
 
 
-def _lowest_kept(p: Any, values: FloatArray) -> FloatArray:
+def _lowest_kept(p: Table, values: FloatArray) -> FloatArray:
     """The least value on which each row has mass: the best t, if the row is optimal."""
     if isinstance(p, np.ndarray):
         return np.min(np.broadcast_to(values, p.shape), axis=1, where=p > 0, initial=values.max())

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
+from exact_ucrl.compiled.arrays import Table
 from exact_ucrl.core import validation
 from exact_ucrl.models.mdp import MDP, sample_counts
 from exact_ucrl.planning.chain.check import relaxation_chain
@@ -28,7 +30,7 @@ class Sweep:
     name: str
     mdp: MDP
     is_true: bool
-    start: Any
+    start: ArrayLike
     delta: float
     seed: int
     samples: Sequence[int | None]
@@ -76,7 +78,7 @@ def default_samples(mdp: MDP, delta: float) -> list[int]:
     return sorted({10 ** round(power) for power in np.linspace(first, last, 5)})
 
 
-def set_from_counts(mdp: MDP, counts: Any, delta: float) -> L1Set:
+def set_from_counts(mdp: MDP, counts: Table, delta: float) -> L1Set:
     is_thin = isinstance(counts, np.ndarray) and not mdp.staged and mdp.states > 128
     if is_thin and counts.astype(bool).mean() < 0.05:
         counts = sparse.csr_array(counts.reshape(-1, mdp.states))  # far quicker to check

@@ -102,10 +102,8 @@ def check_upper_end(
     """The check, unless the upper end is the extended value, which the other checks cover."""
     rounding, states = instance.rounding, list(best.starts)
     ends = np.array([bracket.upper for bracket in best.starts.values()])
-    if (
-        min((ends - instance.plan.values[0, states]).min(), best.upper - instance.extended)
-        >= -rounding
-    ):
+    lowered = np.append(instance.plan.values[0, states] - ends, instance.extended - best.upper)
+    if lowered.max() <= rounding:
         return []
     size = instance.confidence.count * instance.confidence.states * max(instance.horizon, 16)
     if size <= _ASCENT_LIMIT:

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import FloatArray, IntArray, Table
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError, SolverError
 from exact_ucrl.core.rows import store_rows
@@ -50,7 +49,7 @@ class Bracket:
     lower: float
     upper: float
     closed: bool
-    model: Any = field(repr=False)
+    model: Table = field(repr=False)
     policy: IntArray = field(repr=False)
     nodes: int
 
@@ -172,7 +171,7 @@ def find_bracket(
     extended = plan_over_set(confidence, raised, horizon).values[0]
     size = horizon * np.abs(raised).max()
     rounding = horizon * (_FEASIBILITY * scale.span + 4 * math.ulp(size))
-    evaluated: dict[int, tuple[Any, IntArray, FloatArray, FloatArray]] = {}
+    evaluated: dict[int, tuple[Table, IntArray, FloatArray, FloatArray]] = {}
     ends, widths = np.zeros((2, confidence.states)), np.zeros(confidence.states)
     starts = {}
     for state, one in found.items():
@@ -184,7 +183,7 @@ def find_bracket(
             raise SolverError(f"from state {state}, the model found does not earn what was claimed")
         width = max(float(one.upper - one.lower), 0.0)
         upper = min(lower + scale.span * width, float(extended[state]))
-        # Rounding may cross the ends. Anything more is left in sight.
+        # Rounding may cross the ends. Tablething more is left in sight.
         lower = (upper if upper < lower <= upper + rounding else lower) - penalty
         widths[state] = width = width + penalty / (scale.span or 1.0)
         ends[:, state] = lower, upper
@@ -222,7 +221,7 @@ def _extended_bracket(
 
 def _evaluate(
     confidence: L1Set, rewards: FloatArray, raised: FloatArray, found: Found, steps: int
-) -> tuple[Any, IntArray, FloatArray, FloatArray]:
+) -> tuple[Table, IntArray, FloatArray, FloatArray]:
     """The model, stored as the set is, the first `steps` of its policy, and that policy's values.
 
     The planners' own code finds them with the penalties raised, and what the true ones take away.

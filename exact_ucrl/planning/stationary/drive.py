@@ -6,11 +6,10 @@ problem's size alone, so results depend on the clock only if the time limit is r
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import CSR, FloatArray, IntArray, Table
 from exact_ucrl.compiled.jit import jit
 from exact_ucrl.core import validation
 from exact_ucrl.planning.recursion import Plan
@@ -40,7 +39,7 @@ class Found:
 
     lower: float
     upper: float
-    model: Any  # (S·A, S), an array or CSR
+    model: Table  # (S·A, S), an array or CSR
     policy: IntArray
     nodes: int = 0
 
@@ -105,7 +104,7 @@ def search_starts(
     return found
 
 
-def _pattern(confidence: L1Set, values: FloatArray) -> Any:
+def _pattern(confidence: L1Set, values: FloatArray) -> CSR:
     """The estimate as CSR, with stored zeros at the few states to which rows may move mass."""
     from scipy import sparse
 

@@ -22,7 +22,9 @@ _STRIDE = 64  # states between two looks at whether a block has any slack left
 
 
 @inline
-def _add_lower(kernel: Any, values: FloatArray, block: int, state: int, sums: Any) -> Any:
+def _add_lower(
+    kernel: "DenseInterval", values: FloatArray, block: int, state: int, sums: Any
+) -> Any:
     """Add one state to a block's (Σ lower, Σ lower·v)."""
     lower = load(kernel.lower, block + state * LANES)
     worth = spread(values[np.uintp(state)])
@@ -78,7 +80,7 @@ class DenseInterval(NamedTuple):
 
 @inline
 def _pour_unlisted(
-    kernel: Any, values: FloatArray, first: int, last: int, each: float, left: float
+    kernel: "SparseInterval", values: FloatArray, first: int, last: int, each: float, left: float
 ) -> tuple[float, float]:
     """The mass and the worth of pouring up to `each` into every rank from first to last."""
     if left >= each * (last - first):
@@ -140,7 +142,7 @@ class SparseInterval(NamedTuple):
 
 
 @inline
-def pour(p: FloatArray, upper: FloatArray, order: Any) -> None:
+def pour(p: FloatArray, upper: FloatArray, order: IntArray) -> None:
     """Raise p from the lower bounds to a distribution, filling the entries of `order` in turn."""
     mass = 0.0
     for at in order:

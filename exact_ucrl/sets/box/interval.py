@@ -13,7 +13,6 @@ from exact_ucrl.core import validation
 from exact_ucrl.core.csr import entry_rows, with_entries
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.rows import RepeatedRows, Rows, as_dense, as_table, store_rows
-from exact_ucrl.sets.ball import observe
 from exact_ucrl.sets.base import ConfidenceSet
 from exact_ucrl.sets.box import greedy
 from exact_ucrl.sets.box.sparse import SparseBounds
@@ -75,7 +74,7 @@ class IntervalSet(ConfidenceSet):
         The parameters are those of `L1Set.from_counts`.
         """
         self = cls.__new__(cls)
-        rows, seen, delta, scale = observe(self, counts, delta, available, known, scale)
+        rows, seen, delta, scale = self._observe(counts, delta, available, known, scale)
         model = rows.states, rows.count // rows.states, delta, scale
         estimate, unlisted = rows.probabilities(), np.zeros(rows.count)
         if rows.sparse:
@@ -119,16 +118,16 @@ class IntervalSet(ConfidenceSet):
         return SparseBounds(lower, upper, self.unlisted)
 
     @cached_property
-    def _tables(self) -> list[Any]:
+    def _tables(self) -> list[Table]:
         tables = (end.as_given(end.weights()) for end in self._ends)
         return [table if self.sparse else validation.frozen(table) for table in tables]
 
     @property
-    def lower(self) -> Any:
+    def lower(self) -> Table:
         return self._tables[0]
 
     @property
-    def upper(self) -> Any:
+    def upper(self) -> Table:
         return self._tables[1]
 
     def exact_bounds(self, row: int) -> dict[int, tuple[Fraction, Fraction]]:

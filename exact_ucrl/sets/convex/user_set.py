@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError, SolverError
-from exact_ucrl.sets.ball import Ball
+from exact_ucrl.sets.base import Ball
 from exact_ucrl.sets.convex.cones import ConicForm
 from exact_ucrl.sets.lp import Attempt, LPKernel, solve
 

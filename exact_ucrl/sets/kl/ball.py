@@ -13,8 +13,7 @@ from exact_ucrl.compiled.kernels import centre
 from exact_ucrl.core import validation
 from exact_ucrl.core.csr import entries_at, entry_rows, with_entries
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.sets.ball import Ball
-from exact_ucrl.sets.base import UnknownMethod
+from exact_ucrl.sets.base import Ball, UnknownMethod
 from exact_ucrl.sets.exact import ExactAnswer, ExactValues
 from exact_ucrl.sets.kl import dual as kl_dual
 from exact_ucrl.sets.step import numbers_for, sign_of
@@ -64,7 +63,7 @@ class KLSet(Ball):
 
     _radius_from_visits = staticmethod(visited_kl_radius)
 
-    def _listed(self) -> Any:
+    def _listed(self) -> CSR:
         from scipy import sparse
 
         return sparse.csr_array(self.rows.probabilities())
@@ -83,7 +82,7 @@ class KLSet(Ball):
     def kernel(self) -> Any:
         return kl_dual.KLKernel(self.rows.expectation(), self.radius.flatten(), np.zeros(1))
 
-    def _optima(self, deficits: FloatArray) -> tuple[Any, FloatArray, FloatArray]:
+    def _optima(self, deficits: FloatArray) -> tuple[CSR, FloatArray, FloatArray]:
         """The results of `tilt_rows`, for deficits from the best value that lie in [0, 1]."""
         rows = self._listed()
         points, leftover = np.empty(self.count), np.empty(self.count)

@@ -14,7 +14,7 @@ import cvxpy as cp
 import numpy as np
 
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
-from exact_ucrl.sets.ball import Ball
+from exact_ucrl.sets.base import Ball
 from exact_ucrl.sets.lp import LPKernel
 
 _NODES = 8

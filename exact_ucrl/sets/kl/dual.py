@@ -147,7 +147,7 @@ def least_mean(
 
 
 @allocating
-def _fill(kernel: Any, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
+def _fill(kernel: "KLKernel", values: FloatArray, out: FloatArray, first: int, last: int) -> None:
     """Threads share a kernel, so the room for a row is made here."""
     weights, deficits = np.empty(len(values) + 1), np.empty(len(values) + 1)
     top = kernel.top[0]

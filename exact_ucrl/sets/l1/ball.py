@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.compiled.kernels import padded
@@ -13,8 +13,9 @@ from exact_ucrl.core import validation
 from exact_ucrl.core.csr import listing
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.core.rows import Rows, as_matrix, as_table, in_blocks, store_rows
+from exact_ucrl.core.validation import FLOAT
 from exact_ucrl.sets import exact
-from exact_ucrl.sets.ball import Ball, Radius, observe, pulled_in
+from exact_ucrl.sets.base import Ball, Radius, pulled_in
 from exact_ucrl.sets.exact import ExactAnswer, ExactValues
 from exact_ucrl.sets.exact_rows import ExactRows, ball_rows
 from exact_ucrl.sets.l1 import greedy
@@ -62,13 +63,16 @@ class L1Set(Ball):
         *,
         support: Table = None,
     ) -> None:
-        if available is None and known is None and support is None and type(self) is L1Set:
-            self._row = greedy.plain_row(estimate, radius)
-        if self._row is not None:
-            # To lay one row out for a kernel takes longer than its step, so `rows` waits for a use.
-            self.shape, self.count, self.states, self.entries = (), 1, len(estimate), len(estimate)
-            self.radius = self._given_radius = validation.frozen(np.array(radius))
-            return
+        is_row = type(estimate) is np.ndarray and estimate.ndim == 1 and estimate.dtype == FLOAT
+        is_plain = available is None and known is None and support is None and type(self) is L1Set
+        if is_row and is_plain and isinstance(radius, float):
+            row = estimate.copy()
+            if greedy.is_ball(row, radius):
+                # To lay one row out for a kernel takes longer than its step, so `rows` waits.
+                self._row, self.shape, self.count = row, (), 1
+                self.states = self.entries = len(row)
+                self.radius = self._given_radius = validation.frozen(np.array(radius))
+                return
         super().__init__(estimate, radius, available, known)
         if support is True:
             self._support = above_zero(self.rows.weights())
@@ -109,7 +113,7 @@ class L1Set(Ball):
             A function from a flat array of visits, each at least 1, to radii of your own.
         """
         self = cls.__new__(cls)
-        sample = observe(self, counts, delta, available, known, scale)
+        sample = self._observe(counts, delta, available, known, scale)
         if support is None:
             self._adopt_sample(sample, sample.rows.states, radius)
             return self
@@ -141,7 +145,7 @@ class L1Set(Ball):
             self._support = self._support[rows]
 
     @cached_property
-    def support(self) -> Any:
+    def support(self) -> Table:
         """True where a transition is possible, in the form of the estimate. None if all are."""
         if self._support is None:
             return None
@@ -248,7 +252,9 @@ class L1Set(Ball):
         return dual_bound(estimate, movable, values, top - price) - movable * (values.max() - top)
 
 
-def dual_bound(estimate: Table, movable: FloatArray, values: FloatArray, t: NDArray[Any]) -> Any:
+def dual_bound(
+    estimate: Table, movable: FloatArray, values: FloatArray, t: FloatArray
+) -> FloatArray:
     """Σ p̂ᵢ·max(vᵢ, t) + (β/2)(max v − t) for each row: above its maximum, for any t ≤ max v."""
     if isinstance(estimate, np.ndarray):
         kept = np.einsum("ij,ij->i", estimate, np.maximum(values, t[:, None]))

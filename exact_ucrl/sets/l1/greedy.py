@@ -54,7 +54,7 @@ class DenseGreedy(NamedTuple):
 
 
 @inline
-def _sparse_row_value(kernel: Any, values: FloatArray, row: int, top: float) -> float:
+def _sparse_row_value(kernel: "SparseGreedy", values: FloatArray, row: int, top: float) -> float:
     """One sparse row's maximum, when the state that receives the mass is worth `top`.
 
     The kernel's own copy of the row stays sorted, and is sorted again only when the order changes.
@@ -132,7 +132,7 @@ class SparseSupported(NamedTuple):
 
 
 @inline
-def drain(p: FloatArray, order: Any, best: int, movable: float) -> None:
+def drain(p: FloatArray, order: IntArray | Indices, best: int, movable: float) -> None:
     """Move up to `movable` of p's mass to `best`, taking first from the end of `order`."""
     left = movable
     moved = 0.0
@@ -168,12 +168,12 @@ def drain_sparse(
 # Input that is not plain is left to the general path, which names what is wrong with it.
 
 
-def _is_vector(data: Any) -> bool:
+def _is_vector(data: object) -> bool:
     return type(data) is np.ndarray and data.dtype == FLOAT and data.ndim == 1
 
 
 @jit
-def _is_ball(estimate: FloatArray, radius: float) -> bool:
+def is_ball(estimate: FloatArray, radius: float) -> bool:
     total = least = 0.0
     for weight in estimate:
         total += weight
@@ -181,20 +181,12 @@ def _is_ball(estimate: FloatArray, radius: float) -> bool:
     return least >= 0 and abs(total - 1) <= 1e-12 and radius >= 0
 
 
-def plain_row(estimate: Any, radius: Any) -> FloatArray | None:
-    """A copy of the estimate, if it is one distribution in floats and the radius is a float."""
-    if not (_is_vector(estimate) and isinstance(radius, float)):
-        return None
-    row = estimate.copy()
-    return row if _is_ball(row, radius) else None
-
-
 @allocating
 def _step_in_place(
     p: FloatArray, radius: float, values: FloatArray, ascending: IntArray, sign: int
 ) -> float:
     """Turn the estimate p into the optimum, and return its value: NaN if the input is not plain."""
-    if not _is_ball(p, radius):
+    if not is_ball(p, radius):
         return np.nan
     states = len(p)
     centred, order, total = np.empty(states), np.empty(states, np.uint32), 0.0

@@ -11,7 +11,7 @@ from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, IntArray, Tab
 from exact_ucrl.compiled.kernels import callable_from_python, padded
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.sets.ball import Ball, pulled_in
+from exact_ucrl.sets.base import Ball, pulled_in
 from exact_ucrl.sets.exact import ExactAnswer, ExactValues
 from exact_ucrl.sets.transport import greedy
 from exact_ucrl.sets.transport.exact import solve_transport

@@ -71,7 +71,7 @@ class SparseTransport(NamedTuple):
 
 
 @inline
-def _spend(kernel: Any, values: FloatArray, row: int) -> tuple[float, Any, float]:
+def _spend(kernel: SparseTransport, values: FloatArray, row: int) -> tuple[float, Any, float]:
     """Move a sparse row. Return its worth, and which entry sends what weight one stop further."""
     stops, reached = kernel.stops, kernel.reached
     total, left = 0.0, kernel.budget[row] / kernel.scale[row]
@@ -97,7 +97,9 @@ def _spend(kernel: Any, values: FloatArray, row: int) -> tuple[float, Any, float
 
 
 @jit
-def move_sparse(kernel: Any, values: FloatArray, states: IntArray, chances: FloatArray) -> None:
+def move_sparse(
+    kernel: SparseTransport, values: FloatArray, states: IntArray, chances: FloatArray
+) -> None:
     """Write a prepared kernel's optima as sparse rows, each with one more entry at its end."""
     stops = kernel.stops
     for row in range(len(kernel.starts) - 1):
@@ -112,7 +114,9 @@ def move_sparse(kernel: Any, values: FloatArray, states: IntArray, chances: Floa
 
 
 @jit
-def move_dense(kernel: Any, values: FloatArray, rows: FloatArray, mass: FloatArray) -> None:
+def move_dense(
+    kernel: DenseTransport, values: FloatArray, rows: FloatArray, mass: FloatArray
+) -> None:
     """Turn dense rows into a prepared kernel's optima. `mass` has room for every stop."""
     stops, states = kernel.stops, len(values)
     for stop in range(stops.sizes[0]):
