@@ -1,5 +1,4 @@
 import json
-import pickle
 import sys
 
 import cloudpickle
@@ -17,6 +16,12 @@ def no_shrinking(monkeypatch):
     monkeypatch.setattr("exact_ucrl.auditing.functions.reproduce.SHRINK_SECONDS", 0)
 
 
+@pytest.fixture
+def patient_start(monkeypatch):
+    """So that a short timeout finds a hang quickly, and is not spent on starting a process."""
+    monkeypatch.setattr("exact_ucrl.auditing.process.worker.START_UP", 100)
+
+
 def fresh_copy(function):
     """With its own copy of the state that its module keeps."""
     module = sys.modules.get(getattr(function, "__module__", ""))
@@ -30,9 +35,8 @@ def fresh_copy(function):
 
 
 class LocalPipe:
-    def __init__(self, worker):
-        server, _ = pickle.loads(worker._greeting)
-        self.server = server(fresh_copy(load(worker.subject)), lambda: None)
+    def __init__(self, server):
+        self.server = server
 
     def write(self, line):
         with np.errstate(all="ignore"):
@@ -47,12 +51,14 @@ def in_process(monkeypatch):
     """Serve a fresh copy of the code here, for the tests that are not about its process."""
 
     def converse(self, exchange, timeout=None):
-        self._process = self._process or LocalPipe(self)
+        if self._process is None:
+            self._process = LocalPipe(self._server(fresh_copy(load(self.subject)), lambda: None))
         return exchange(self._process)
 
     def stop(self):
         self._process, self.history = None, []
 
+    monkeypatch.setattr("exact_ucrl.auditing.process.worker.packed", lambda subject: None)
     monkeypatch.setattr(Worker, "converse", converse)
     monkeypatch.setattr(Worker, "stop", stop)
 

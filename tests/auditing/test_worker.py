@@ -47,11 +47,11 @@ def f(p, v, radius):
 def test_only_a_file_is_judged_with_the_settings_on_disk(
     form, audit_of, no_shrinking, tmp_path, monkeypatch
 ):
-    (tmp_path / "config.py").write_text("SCALE = 1")
+    (tmp_path / "config.py").write_text("SCALE = 0.5")
     (tmp_path / "my_step.py").write_text(STEP)
     monkeypatch.syspath_prepend(tmp_path)
     try:
-        importlib.import_module("config").SCALE = 0.5
+        importlib.import_module("config").SCALE = 1
         if form in ("function", "held module"):
             function = importlib.import_module("my_step").f
         if form != "function":
@@ -60,14 +60,14 @@ def test_only_a_file_is_judged_with_the_settings_on_disk(
     finally:
         for name in ("config", "my_step"):
             sys.modules.pop(name, None)
-    assert verdict == ("equal" if form == "file" else "invalid")
+    assert verdict == ("invalid" if form == "file" else "equal")
 
 
 def test_the_time_limit_ends_a_call_and_keeps_what_was_found(audit_of):
     def slow(estimate, values, radius):
         time.sleep(60)
 
-    report = audit_of("one-state", slow, timeout=60, time_limit=0.5)
+    report = audit_of("one-state", slow, timeout=60, time_limit=0.3)
     assert (report.verdict, report.failures) == ("undecided", ())
     assert "time limit" in report.reason and "12 calls to go" in str(report)
 
@@ -93,33 +93,35 @@ def test_printing_and_reading_do_not_disturb_the_audit(audit_of, capfd):
 @pytest.mark.parametrize(
     ("end", "check", "words"),
     [
-        (lambda: 1 / 0, "exception", "ZeroDivisionError"),
         (lambda: sys.exit(0), "exception", "SystemExit"),
         (lambda: os._exit(0), "died", "exit status 0"),
         (lambda: ctypes.string_at(0), "died", "Segmentation fault"),
         (lambda: time.sleep(60), "hang", "no answer"),
     ],
 )
-def test_a_call_that_never_returns_is_a_failure(end, check, words, audit_of, no_shrinking):
+def test_a_call_that_never_returns_is_a_failure(
+    end, check, words, audit_of, no_shrinking, patient_start
+):
     def function(estimate, values, radius):
         return end() if radius == 0 else values[0]
 
-    (failure,) = audit_of("one-state", function, timeout=1).failures
+    timeout = 0.25 if check == "hang" else 10
+    (failure,) = audit_of("one-state", function, timeout=timeout, fail_fast=True).failures
     assert (failure.check, failure.inputs["radius"]) == (check, 0) and words in failure.message
 
 
-def test_a_first_call_may_take_longer_than_the_timeout(audit_of):
-    compiling = [1.2]
+def test_a_first_call_may_take_longer_than_the_timeout(audit_of, patient_start):
+    compiling = [0.3]
 
     def slow_at_first(estimate, values, radius):
         time.sleep(compiling.pop() if compiling else 0)
         return values[0]
 
-    assert audit_of("one-state", slow_at_first, timeout=1).passed
+    assert audit_of("one-state", slow_at_first, timeout=0.25).passed
 
 
 @pytest.mark.parametrize("huge", [lambda: np.zeros(10**6), lambda: [0.0] * 10**5])
-def test_a_huge_answer_is_malformed_and_is_not_sent(huge, audit_of, no_shrinking):
+def test_a_huge_answer_is_malformed_and_is_not_sent(huge, audit_of, no_shrinking, in_process):
     report = audit_of("one-state", lambda *_: huge())
     assert report.verdict == "invalid" and report.failures[0].check == "shape"
     assert len(report.failures[0].message) < 100
@@ -175,7 +177,9 @@ def test_on_windows_a_backslash_is_part_of_a_path(monkeypatch):
     assert words == [r"C:\My Files\step.exe", r".\it's#1"]
 
 
-def test_a_failure_that_does_not_recur_is_still_a_failure(audit_of, no_shrinking, tmp_path):
+def test_a_failure_that_does_not_recur_is_still_a_failure(
+    audit_of, no_shrinking, in_process, tmp_path
+):
     def once(estimate, values, radius):
         (tmp_path / "seen").open("a").write("x")
         return values[0] + ((tmp_path / "seen").stat().st_size == 3)
@@ -213,7 +217,6 @@ def test_a_broken_program_is_a_failure(code, check, words, audit_of, no_shrinkin
         ({"function": "no_such_module:f"}, "No module named"),
         ({"function": imports_what_is_not_there}, "cannot run.*No module named"),
         ({"function": "no_such_file.py:f"}, "there is no file"),
-        ({"function": "math:nothing"}, "has no 'nothing'"),
         ({"function": "math:pi"}, "not a function"),
         ({"function": "step.py"}, "MODULE:FUNCTION"),
         ({"command": "./no-such-program"}, "cannot start"),

@@ -13,7 +13,8 @@ def one_of_each_sort(animals):
     return list(sorts.values())
 
 
-WRONG = one_of_each_sort([animal for animal in FUNCTIONS if not animal.right])
+# Code that hangs or dies needs a process of its own, which test_worker.py is about.
+WRONG = one_of_each_sort([one for one in FUNCTIONS if one.check not in (None, "hang", "died")])
 RIGHT = one_of_each_sort([animal for animal in FUNCTIONS if animal.right])
 
 
@@ -28,9 +29,7 @@ def test_the_zoo_has_wrong_and_right_code_for_every_set_and_target():
 
 
 @pytest.mark.parametrize("animal", WRONG, ids=name)
-def test_wrong_code_fails_its_check(animal, audit_of, no_shrinking, request, monkeypatch):
-    if animal.check not in ("hang", "died"):
-        request.getfixturevalue("in_process")
+def test_wrong_code_fails_its_check(animal, audit_of, no_shrinking, in_process, monkeypatch):
     monkeypatch.setattr("exact_ucrl.auditing.functions.audit.diagnose", lambda *_: ())
     monkeypatch.setattr("exact_ucrl.auditing.functions.audit.FunctionAudit._cover", lambda *_: None)
     if animal.family:

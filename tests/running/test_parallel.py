@@ -16,7 +16,10 @@ import os
 import exact_ucrl as eu
 
 class Idle:
-    def __init__(self, problem): os.write(1, b"begun\\n")
+    def __init__(self, problem):
+        from exact_ucrl.running.experiments import parallel
+        parallel._GRACE_SECONDS = 1
+        os.write(1, b"begun\\n")
     def act(self, state): return 0
     def observe(self, *step): pass
     def end_episode(self): pass
@@ -61,9 +64,20 @@ def test_leaving_a_pool_of_threads_ends_the_tasks_that_are_running():
     assert ended.wait(60)
 
 
+def in_workers(task):
+    with parallel.open_pool(2, None, threads=False) as pool:
+        return [result for _, result in parallel.run_all(pool, [task], None)]
+
+
+def test_workers_have_the_environment_as_it_is_now(monkeypatch):
+    for value in "12":
+        monkeypatch.setenv("SETTING", value)
+        assert in_workers(lambda report: os.environ["SETTING"]) == [value]
+
+
 def test_a_worker_that_dies_is_reported():
     with pytest.raises(eu.InputError, match="ended abruptly"):
-        eu.compare("fork", lambda problem: os._exit(1), 5, 2, workers=2)
+        in_workers(lambda report: os._exit(1))
 
 
 def test_a_scheduler_that_does_not_answer_is_bad_input(cli, tmp_path, monkeypatch):

@@ -4,7 +4,6 @@ import importlib
 import json
 import sys
 
-import joblib
 import pytest
 
 import exact_ucrl as eu
@@ -61,21 +60,17 @@ def run(cli):
     return call
 
 
-def test_workers_get_the_module_and_the_environment_as_they_are_now(tmp_path, monkeypatch):
-    (tmp_path / "mine.py").write_text(AGENT.format("ACTION * int(os.environ['FACTOR'])"))
-    mine = importlib.import_module("mine")
+def test_workers_get_the_module_as_it_is_now(tmp_path):
+    (tmp_path / "mine.py").write_text(AGENT.format("ACTION"))
+    mine, heard = importlib.import_module("mine"), []
     mine.ACTION = 1
-    for factor, regret in (1, 0), (0, 5):
-        monkeypatch.setenv("FACTOR", str(factor))
-        heard = []
-        with joblib.parallel_config("loky"):
-            result = eu.compare(BANDIT, mine.Same, 5, 2, workers=2, progress=heard.append)
-        assert regrets(result) == [[regret] * 2] and sum(heard) == 10
+    result = eu.compare(BANDIT, mine.Same, 5, 2, workers=2, progress=heard.append)
+    assert regrets(result) == [[0, 0]] and sum(heard) == 10
 
 
 def test_a_dask_cluster_gets_the_module_as_it_is_now(tmp_path):
     distributed = pytest.importorskip("distributed")
-    (tmp_path / "mine.py").write_text(AGENT.format("ACTION"))
+    (tmp_path / "mine.py").write_text(AGENT.format("ACTION") + "DRAWS = (x for x in [1])")
     mine, heard = importlib.import_module("mine"), []
     local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
     with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster:
@@ -83,6 +78,8 @@ def test_a_dask_cluster_gets_the_module_as_it_is_now(tmp_path):
             options = {"dask": cluster.scheduler_address, "progress": heard.append}
             result = eu.compare(BANDIT, [mine.Same, "ucbvi"], 5, 2, **options)
             assert regrets(result) == [[regret] * 2, *regrets(eu.compare(BANDIT, "ucbvi", 5, 2))]
+        with pytest.raises(eu.InputError, match=r"mine\.DRAWS could not be sent.*one worker"):
+            eu.compare(BANDIT, lambda _: next(mine.DRAWS), 5, 1, dask=options["dask"])
     assert sum(heard) == 2 * 20
 
 

@@ -90,9 +90,8 @@ class Worker:
         self.timeout = float(timeout)
         self.history: list[Call] = []
         self.restarts = 0  # forced by the code: by a hang, a death or an endless line
-        self._greeting = b""
-        if not isinstance(subject, Command):
-            self._greeting = pickle.dumps((server, packed(subject)))
+        self._server = server
+        self._parcel = None if isinstance(subject, Command) else packed(subject)
         self._start_up = (START_UP - 1) * self.timeout
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -174,7 +173,7 @@ class Worker:
         self._launch(words, os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))})
 
         def greet(pipe: Pipe) -> Reply:
-            pipe.write(self._greeting)
+            pipe.write(pickle.dumps((self._server, self._parcel)))
             return read_reply(pipe.read(4096))
 
         reply = self._wait(greet, INTERPRETER_SECONDS)
@@ -207,7 +206,7 @@ class Worker:
             start_new_session=True,
         )
         assert process.stdin and process.stdout
-        self._pipe = Pipe(process.stdin, process.stdout, beats=bool(self._greeting))
+        self._pipe = Pipe(process.stdin, process.stdout, beats=self._parcel is not None)
         self._thread = ThreadPoolExecutor(1)
         self._process = process
 

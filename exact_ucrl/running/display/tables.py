@@ -64,10 +64,8 @@ _BOUNDS = {
 
 
 def _shown_bounds(summary: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
-    bounds = summary["bounds"].items()
-    return [
-        (name, bound) for name, bound in bounds if summary["scale"] == 1 or not bound["vacuous"]
-    ]
+    bounds, is_scaled = summary["bounds"].items(), summary["scale"] != 1
+    return [(name, bound) for name, bound in bounds if not (is_scaled and bound["vacuous"])]
 
 
 def _tables(all_series: Sequence[Series]) -> Iterator[str]:

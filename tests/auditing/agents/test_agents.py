@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -21,7 +20,6 @@ from tests.auditing.agents.examples import (
     variant,
 )
 
-ROOT = Path(__file__).parents[3]
 QUICKLY = {"skip": ["backup"]}
 
 PROGRAM = """
@@ -102,6 +100,18 @@ class UCRL2WithATenthOfTheRadius(UCRL2):
         return super().radius(n) / 10
 
 
+class Settles(UCBVI):
+    """It plans after each of its first episodes, and then seldom, which makes it quick to audit."""
+
+    def plan(self):
+        if self.k < 64 or self.k % 16 == 0:
+            super().plan()
+
+
+class Sampling(Settles, PosteriorSampling):
+    pass
+
+
 def dithers(self, row):
     return self.rng.integers(self.A) if self.rng.random() < 0.995**self.k else row.argmax()
 
@@ -118,14 +128,14 @@ INVALID = {
     "actions from 1": ("acting", variant(Lazy, choose=lambda self, row: len(row))),
     "0/0": ("nan", variant(Lazy, unvisited=lambda self, h: np.nan)),
     "step never reset": ("exception", variant(Lazy, end_episode=Lazy.plan)),
-    "greedy, with no q": ("learning", hidden(UCBVI, bonus=no_bonus)),
+    "greedy, with no q": ("learning", hidden(Settles, bonus=no_bonus)),
 }
 UNDECIDED = {
     "random draws": PosteriorSampling,
     "steps to go": variant(QLearning, __init__=lambda self, problem: from_the_end(self, problem)),
     "faster than 1/√n": bonus(lambda self, n, m: 30 * self.H * self.log / n),
-    "lock": hidden(UCBVI, bonus=no_bonus, choose=dithers),
-    "prefers 1 at once": hidden(PosteriorSampling, future=lambda self, p, v: 0.95 * p @ v),
+    "lock": hidden(Settles, bonus=no_bonus, choose=dithers),
+    "prefers 1 at once": hidden(Sampling, future=lambda self, p, v: 0.95 * p @ v),
 }
 
 
@@ -147,7 +157,7 @@ def test_what_cannot_be_proved_is_left_open_with_its_cause(words, in_process):
     assert report.verdict == "undecided" and words in str(report)
 
 
-@pytest.mark.parametrize("base", [PosteriorSampling, QLearning])
+@pytest.mark.parametrize("base", [Sampling, QLearning])
 def test_a_right_agent_with_no_q_is_valid(base, in_process):
     assert audit(hidden(base)).verdict == "valid"
 
@@ -220,15 +230,15 @@ def test_an_agent_is_compared_with_a_built_in_one(in_process):
     assert audit(Lecture, like="ucbvi").verdict == "equal"
 
 
-def test_a_witness_is_short_and_its_script_shows_it():
+def test_a_witness_is_short_and_its_script_shows_it(in_process, capsys):
     report = audit(QLearningWithATinyBonus, **QUICKLY)
     failure = report.failures[0]
     witness, history = failure.witness, failure.inputs["history"]
     assert len(history) < 20 and len(witness["rewards"]) <= 4
     plan = eu.backward_induction(eu.MDP(*witness.values()))
     assert failure.received < failure.expected == pytest.approx(plan.q[0, 0, 0])
-    printed = subprocess.check_output([sys.executable, "-c", failure.snippet], cwd=ROOT, text=True)
-    shown = [json.loads(line[3:]) for line in printed.splitlines()[1:]]
+    exec(failure.snippet, {})
+    shown = [json.loads(line[3:]) for line in capsys.readouterr().out.splitlines()[1:]]
     assert shown == [[failure.received], [pytest.approx(failure.expected)]]
 
 
@@ -376,17 +386,17 @@ def test_a_program_that_shows_one_row_has_its_backup_judged():
     assert "current state" in report.diagnoses[0]
 
 
-def test_a_long_run_is_no_hang_but_one_slow_step_is():
+def test_a_long_run_is_no_hang_but_one_slow_step_is(patient_start):
     def make(problem):
         import time
 
         agent = QLearning(problem)
         if (problem.episodes, problem.actions) == (20, 2):
-            agent.end_episode = lambda: (time.sleep(0.08), QLearning.end_episode(agent))
+            agent.end_episode = lambda: (time.sleep(0.02), QLearning.end_episode(agent))
         elif problem.episodes == 50:
             agent.end_episode = lambda: time.sleep(99)
         return agent
 
-    report = audit(make, timeout=0.5)
+    report = audit(make, timeout=0.25)
     assert report.failures[0].check == "hang"
     assert report.failures[0].inputs["problem"]["episodes"] == 50

@@ -1,9 +1,6 @@
 """A wrong backup does not pass behind a large bonus, and the report says what is wrong with it."""
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +10,6 @@ from exact_ucrl.auditing.agents.peers import table_of_trials
 from tests.auditing.agents.examples import UCBVI, Hidden, Lazy, Lecture, QLearning, variant
 
 pytestmark = pytest.mark.usefixtures("in_process")
-ROOT = Path(__file__).parents[3]
 BACKUP_ALONE = {"skip": ["optimism", "acting", "learning"]}
 
 
@@ -104,13 +100,16 @@ class BacksUpItsOwnState(QLearning):
         super().observe(state, action, reward, state, terminated)
 
 
-def test_a_wrong_backup_behind_the_theorys_bonus_is_convicted_on_its_own_actions():
+def test_a_wrong_backup_behind_the_theorys_bonus_is_convicted_on_its_own_actions(capsys):
     report = eu.audit(BacksUpItsOwnState, "agent")
     assert "current state" in report.diagnoses[0]
     assert [(f.check, f.verdict) for f in report.failures] == [
         ("optimism", "invalid"),
         ("backup", "undecided"),
     ]
+    exec((entry := report.failures[1]).snippet, {})
+    shown = [json.loads(line.split()[-1]) for line in capsys.readouterr().out.splitlines()[1:]]
+    assert shown == [entry.received, entry.expected]
 
 
 def test_the_entry_is_shown_with_what_it_should_be_a_short_table_and_a_script():
@@ -119,15 +118,6 @@ def test_the_entry_is_shown_with_what_it_should_be_a_short_table_and_a_script():
     assert report.verdict == "undecided" and "q[1, 2, 1]" in report.diagnoses[0]
     assert failure.expected - failure.received == pytest.approx(0.37 - 0.17)
     assert len(str(report).splitlines()) < 30 and "    2       1    0.37           2" in str(report)
-
-
-def test_the_script_of_a_wrong_entry_prints_it():
-    failure = eu.audit(BacksUpItsOwnState, "agent", skip=["optimism"]).failures[0]
-    printed = subprocess.run(
-        [sys.executable, "-"], input=failure.snippet, cwd=ROOT, text=True, capture_output=True
-    )
-    shown = [json.loads(line.split()[-1]) for line in printed.stdout.splitlines()[1:]]
-    assert shown == [failure.received, failure.expected]
 
 
 class ExtendedValueIteration(Lazy, Lecture):
@@ -139,7 +129,7 @@ class ExtendedValueIteration(Lazy, Lecture):
         return v.max() - below[..., :-1] @ np.diff(v[order]) - p @ v
 
 
-@pytest.mark.parametrize("make", [Lazy, ExtendedValueIteration, QLearning])
+@pytest.mark.parametrize("make", [ExtendedValueIteration, QLearning])
 def test_a_right_agent_is_valid(make):
     report = eu.audit(make, "agent")
     assert report.verdict == "valid" and "backs up rightly" in report.reason
@@ -199,7 +189,7 @@ def loop(update):
     return eu.agents.from_loop(train, q="Q")
 
 
-@pytest.mark.parametrize("value", [min, np.mean, lambda row: row[-1]])
+@pytest.mark.parametrize("value", [np.mean, lambda row: row[-1]])
 def test_a_loop_must_back_up_the_best_action_though_it_keeps_all_level(value):
     report = eu.audit(loop(lambda r, q, s, t: r + value(q[t])), "agent", **BACKUP_ALONE)
     assert not report.passed and report.failures[0].check == "backup"

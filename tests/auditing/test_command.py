@@ -6,14 +6,10 @@ from exact_ucrl.auditing.functions.cases.steps import FAMILIES
 
 RIGHT = "tests.auditing.zoo.steps:loop"
 QUICK = [word for name in FAMILIES if name != "plain" for word in ("--skip", name)]
+pytestmark = pytest.mark.usefixtures("no_shrinking")
 
 
-@pytest.fixture(autouse=True)
-def no_shrinking(monkeypatch):
-    monkeypatch.setattr("exact_ucrl.auditing.functions.reproduce.SHRINK_SECONDS", 0)
-
-
-def test_right_code_exits_0_and_names_what_was_skipped(cli):
+def test_right_code_exits_0_and_names_what_was_skipped(cli, in_process):
     result = cli("audit", RIGHT, *QUICK)
     assert result.status == 0 and "PASSED" in result.out and "skipped: ties" in result.out
 
@@ -29,7 +25,7 @@ def test_wrong_code_in_a_file_exits_1_with_a_snippet_that_runs(cli, tmp_path, ca
     assert float(capsys.readouterr().out) == failure["received"] < failure["expected"]
 
 
-def test_an_exceptions_text_stays_text(cli, tmp_path):
+def test_an_exceptions_text_stays_text(cli, tmp_path, in_process):
     (tmp_path / "loud.py").write_text("def f(*_): raise ValueError('[red]\\x1b[2J')")
     result = cli("audit", f"{tmp_path / 'loud.py'}:f", "--fail-fast")
     assert result.status == 1 and "[red]\\x1b[2J" in result.out
@@ -66,7 +62,7 @@ def test_no_output_overwrites_the_audited_code(cli, tmp_path, monkeypatch):
     assert {(tmp_path / name).read_text() for name in names} == {"# mine"}
 
 
-def test_valid_code_passes_only_where_that_is_accepted(cli):
+def test_valid_code_passes_only_where_that_is_accepted(cli, in_process):
     arguments = ("audit", "tests.auditing.zoo.steps:radius_doubled", *QUICK)
     strict, lenient = cli(*arguments), cli(*arguments, "--accept", "valid")
     assert (strict.status, lenient.status) == (1, 0)
@@ -100,7 +96,7 @@ def test_an_audit_that_runs_out_of_time_exits_3(cli):
     assert document["families"][-1]["name"] == "models"
 
 
-def test_an_interrupted_audit_prints_what_it_has(cli, monkeypatch):
+def test_an_interrupted_audit_prints_what_it_has(cli, monkeypatch, in_process):
     def interrupt(*_):
         raise KeyboardInterrupt
 
