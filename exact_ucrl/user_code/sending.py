@@ -62,8 +62,9 @@ class Parcel:
         self._token, self._original, self._path = uuid.uuid4().hex, thing, sys.path[:]
         _PACKED_HERE[self._token] = self
         with _ONE_AT_A_TIME, contextlib.ExitStack() as undo:
+            registered = cloudpickle.list_registry_pickle_by_value()
             for name, module in users_modules().items():
-                if name == module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+                if name == module.__name__ and name not in registered:
                     cloudpickle.register_pickle_by_value(module)
                     undo.callback(cloudpickle.unregister_pickle_by_value, module)
             try:

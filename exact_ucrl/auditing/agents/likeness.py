@@ -19,7 +19,7 @@ PATIENCE = 20  # times as many episodes, if the built-in agent is still at its c
 class BuiltIn:
     """The `make` of a built-in agent or its name. `hidden` is what it takes hidden rewards for."""
 
-    agent: Any
+    agent: "str | eu.agents.Algorithm"
     hidden: str
 
     def __post_init__(self) -> None:
@@ -35,18 +35,18 @@ class BuiltIn:
 
         return is_endless(self.agent)
 
-    def __call__(self, problem: Any) -> Any:
+    def __call__(self, problem: Any) -> "eu.Agent":
         hidden = "deterministic" if self.hidden == "deterministic" else "random"
         return eu.Agent(problem, self.agent, rewards=hidden if problem.rewards is None else None)
 
-    def make(self, trial: Trial) -> Any:
+    def make(self, trial: Trial) -> "eu.Agent":
         return self(read_problem(trial.problem))
 
     def __str__(self) -> str:
         return str(self.agent)
 
 
-def is_built_in(make: Any) -> bool:
+def is_built_in(make: object) -> bool:
     """Is it an object of `agents`, or a bare name?"""
     if isinstance(make, str):
         return ":" not in make and not make.endswith(".py")

@@ -256,7 +256,7 @@ def _gain(gain: Any) -> float | None:
         raise Malformed(f"gain is {gain!r:.60}, not a number") from None
 
 
-def _action(answer: Any, actions: int) -> int:
+def _action(answer: object, actions: int) -> int:
     if isinstance(answer, (int, np.integer)):
         answer = int(answer)
     elif hasattr(answer, "__array__") and (array := np.asarray(answer)).size == 1:

@@ -3,14 +3,19 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 import exact_ucrl as eu
 from exact_ucrl.auditing.common import Call, Rng
-from exact_ucrl.auditing.process.subject import load, scope_of
+from exact_ucrl.auditing.process.subject import Source, load, scope_of
 from exact_ucrl.core import validation
+
+if TYPE_CHECKING:
+    from exact_ucrl.sets.base import ConfidenceSet
+
+Radii = float | np.ndarray
 
 
 class Confidence:
@@ -23,14 +28,14 @@ class Confidence:
     thinning = 1  # a costly reference takes only every n-th case
     widest = math.inf  # radius
 
-    def build(self, call: Call) -> Any:
+    def build(self, call: Call) -> "ConfidenceSet":
         return eu.L1Set(call["estimate"], call["radius"])
 
-    def draw(self, rng: Rng, estimate: np.ndarray, radius: Any) -> Call:
+    def draw(self, rng: Rng, estimate: np.ndarray, radius: Radii) -> Call:
         """The arguments of a set around `estimate[..., S]`, about as wide as that L1 radius."""
         return {"estimate": estimate} | self.resize(rng, estimate, radius)
 
-    def resize(self, rng: Rng, estimate: np.ndarray, radius: Any) -> Call:
+    def resize(self, rng: Rng, estimate: np.ndarray, radius: Radii) -> Call:
         """Those arguments that depend on the radius."""
         return {"radius": radius}
 
@@ -63,10 +68,10 @@ class Support(Confidence):
     fields = ("estimate", "radius", "support")
     step_arguments = ("estimate", "values", "radius", "support")
 
-    def build(self, call: Call) -> Any:
+    def build(self, call: Call) -> "ConfidenceSet":
         return eu.L1Set(call["estimate"], call["radius"], support=call["support"])
 
-    def draw(self, rng: Rng, estimate: np.ndarray, radius: Any) -> Call:
+    def draw(self, rng: Rng, estimate: np.ndarray, radius: Radii) -> Call:
         support = (estimate > 0) | (rng.random(estimate.shape) < 0.4)
         return super().draw(rng, estimate, radius) | {"support": support}
 
@@ -84,13 +89,13 @@ class Interval(Confidence):
     def bounds(self, call: Call) -> tuple[np.ndarray, np.ndarray]:
         return call["lower"], call["upper"]
 
-    def build(self, call: Call) -> Any:
+    def build(self, call: Call) -> "ConfidenceSet":
         return eu.IntervalSet(*self.bounds(call))
 
-    def draw(self, rng: Rng, estimate: np.ndarray, radius: Any) -> Call:
+    def draw(self, rng: Rng, estimate: np.ndarray, radius: Radii) -> Call:
         return self.resize(rng, estimate, radius)
 
-    def resize(self, rng: Rng, estimate: np.ndarray, radius: Any) -> Call:
+    def resize(self, rng: Rng, estimate: np.ndarray, radius: Radii) -> Call:
         below, above = (_half_widths(rng, estimate, np.minimum(radius, 1e9)) for _ in range(2))
         return {"lower": np.maximum(estimate - below, 0), "upper": np.minimum(estimate + above, 1)}
 
@@ -113,14 +118,14 @@ class Box(Interval):
         estimate, radius = call["estimate"], call["radius"]
         return np.maximum(estimate - radius, 0), np.minimum(estimate + radius, 1)
 
-    def draw(self, rng: Rng, estimate: np.ndarray, radius: Any) -> Call:
+    def draw(self, rng: Rng, estimate: np.ndarray, radius: Radii) -> Call:
         return Confidence.draw(self, rng, estimate, radius)
 
-    def resize(self, rng: Rng, estimate: np.ndarray, radius: Any) -> Call:
+    def resize(self, rng: Rng, estimate: np.ndarray, radius: Radii) -> Call:
         return {"radius": _half_widths(rng, estimate, radius)}
 
 
-def _half_widths(rng: Rng, estimate: np.ndarray, radius: Any) -> np.ndarray:
+def _half_widths(rng: Rng, estimate: np.ndarray, radius: Radii) -> np.ndarray:
     """Half the radius for some states, so that its breakpoints are hit, and less for others."""
     widest = np.asarray(radius)[..., None] / 2
     shares = rng.choice([0, 0.25, 0.5, 1, 1, 1], estimate.shape)
@@ -131,7 +136,7 @@ class KL(Confidence):
     name = "kl"
     method = "greedy"
 
-    def build(self, call: Call) -> Any:
+    def build(self, call: Call) -> "ConfidenceSet":
         return eu.KLSet(call["estimate"], call["radius"])
 
     def breakpoints(self, estimate: np.ndarray, call: Call, sense: str) -> list[float]:
@@ -154,13 +159,13 @@ class KL(Confidence):
 class Custom(Confidence):
     """A set that the user builds from (estimate, radius), judged by its cvxpy constraints."""
 
-    factory: Callable[[np.ndarray, Any], Any]
+    factory: Callable[[np.ndarray, Radii], "ConfidenceSet"]
     name = "custom"
     method = "lp"
     thinning = 8
     widest = 10.0
 
-    def build(self, call: Call) -> Any:
+    def build(self, call: Call) -> "ConfidenceSet":
         try:
             return self.factory(call["estimate"].copy(), np.copy(call["radius"])[()])
         except Exception as error:
@@ -173,7 +178,7 @@ class Custom(Confidence):
         return 1e-5
 
 
-def _holds(confidence: Any, p: np.ndarray, slack: float) -> bool:
+def _holds(confidence: "ConfidenceSet", p: np.ndarray, slack: float) -> bool:
     from scipy.sparse import csr_array
 
     return bool(confidence.holds(csr_array(p[None]), slack)[0])
@@ -182,7 +187,7 @@ def _holds(confidence: Any, p: np.ndarray, slack: float) -> bool:
 SHAPES = {kind.name: kind for kind in (Confidence(), Support(), Interval(), Box(), KL())}
 
 
-def find_confidence(name: Any) -> Confidence:
+def find_confidence(name: Source) -> Confidence:
     """The shape of that name or preset, or a user's function from (estimate, radius) to a set."""
     if not (callable(name) or ":" in str(name)):
         name = str(name)

@@ -17,6 +17,7 @@ OBSERVED = "mass is kept on the observed successors"
 STEPS_TO_GO = "the answer is indexed by the steps to go, H − h; reverse its first axis"
 
 Backup = Callable[[Call, np.ndarray, int], np.ndarray]  # q, from the next values and H − h
+Bonus = Callable[[Call, np.ndarray], np.ndarray]  # from the next values
 
 
 def diagnose(task: Task, answered: list[Answered]) -> tuple[str, ...]:
@@ -104,10 +105,10 @@ def l1_formulas(sign: int) -> Iterator[tuple[str, Backup]]:
     def room(call: Call, values: np.ndarray) -> np.ndarray:
         return 1 - call["estimate"][..., (sign * values).argmax()]
 
-    def backup(bonus: Any, call: Call, values: np.ndarray, left: int) -> np.ndarray:
+    def backup(bonus: Bonus, call: Call, values: np.ndarray, left: int) -> np.ndarray:
         return call.get("rewards", 0) + call["estimate"] @ values + sign * bonus(call, values)
 
-    formulas: dict[str, Callable[[Call, np.ndarray], np.ndarray]] = {
+    formulas: dict[str, Bonus] = {
         "the simplex is ignored: this is p̂·v ± (β/2)·span(v), as if masses could be negative": (
             lambda call, values: call["radius"] / 2 * np.ptp(values)
         ),

@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from exact_ucrl.auditing.common import Call, Rng, Verdict, Witness
 from exact_ucrl.auditing.functions.confidence import Confidence
@@ -15,9 +16,9 @@ EPSILON = {"float64": 2.0**-52, "float32": 2.0**-23}
 USUAL_WORK = 500  # optimistic steps in one call. A larger call gets more time, in proportion.
 
 Cases = Iterator[list[Call]]
-Family = Callable[[Any, Rng], Cases]
+Family = Callable[["Task", Rng], Cases]
 Change = Callable[[Call], Call]
-Answers = Callable[[Call], Any]
+Answers = Callable[[Call], np.ndarray]
 Mistakes = Iterator[tuple[str, Answers]]
 Sizes = tuple[int, int, float]  # states, actions and delta
 
@@ -38,10 +39,10 @@ class Expected:
     value: np.ndarray
     width: float = 0.0
     q: np.ndarray | None = None
-    exact: Any = None
+    exact: ArrayLike | None = None
 
     @classmethod
-    def of(cls, method: str, values: Any, q: Any = None) -> "Expected":
+    def of(cls, method: str, values: ArrayLike, q: np.ndarray | None = None) -> "Expected":
         exact = values if method == "exact" else None
         return cls(np.asarray(values, float), 0.0, None if q is None else q.astype(float), exact)
 
@@ -109,11 +110,11 @@ class Task(ABC):
         sweeps = call.get("horizon", 30 if "accuracy" in call else 1)
         return max(1.0, float(rows * sweeps / USUAL_WORK))
 
-    def split(self, answer: Any) -> dict[str, Any]:
+    def split(self, answer: object) -> dict[str, object]:
         """The parts of an answer that does not name them."""
         return {"value": answer}
 
-    def read(self, call: Call, answer: Any) -> Parts:
+    def read(self, call: Call, answer: object) -> Parts:
         """The parts of an answer by name: value, distribution, q and policy, where given."""
         if isinstance(answer, dict):
             named = {part: answer.get(field) for field, part in self.fields.items()}

@@ -38,7 +38,7 @@ def read_json(line: bytes) -> Any:
         raise Malformed(f"the line {text!r} is not JSON") from None
 
 
-def read_reply(message: Any, seconds: float = 0.0) -> Reply:
+def read_reply(message: object, seconds: float = 0.0) -> Reply:
     if not isinstance(message, dict):
         return Reply(message, seconds=seconds)
     if message.get("error") is not None:
@@ -57,7 +57,7 @@ def longest_reply(request: dict[str, Any]) -> int:
     return (1 << 17) + 128 * (sum(map(np.size, request.values())) + tables)
 
 
-def depth(part: Any) -> int:
+def depth(part: object) -> int:
     """The number of axes of nested lists."""
     axes = 0
     while isinstance(part, list) and part:
@@ -65,7 +65,7 @@ def depth(part: Any) -> int:
     return axes
 
 
-def numbers(name: str, part: Any) -> np.ndarray:
+def numbers(name: str, part: object) -> np.ndarray:
     try:
         array = np.array(part)
     except ValueError:

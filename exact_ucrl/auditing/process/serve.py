@@ -86,7 +86,7 @@ def _is_q(answer: Any, request: dict[str, Any]) -> bool:
     return table.shape["horizon" in request :] == np.shape(request["rewards"])
 
 
-def _is_policy(answer: Any, request: dict[str, Any]) -> bool:
+def _is_policy(answer: object, request: dict[str, Any]) -> bool:
     """Integers, each an action, in a policy's shape. JSON would not tell them from values."""
     table = _planners_table(answer, request)
     if table is None or table.dtype.kind not in "iu":
@@ -96,7 +96,7 @@ def _is_policy(answer: Any, request: dict[str, Any]) -> bool:
     return table.shape == shape and table.min() >= 0 and table.max() < actions
 
 
-def _planners_table(answer: Any, request: dict[str, Any]) -> np.ndarray | None:
+def _planners_table(answer: object, request: dict[str, Any]) -> np.ndarray | None:
     if "rewards" not in request or not (isinstance(answer, list) or hasattr(answer, "__array__")):
         return None
     try:
@@ -106,7 +106,7 @@ def _planners_table(answer: Any, request: dict[str, Any]) -> np.ndarray | None:
     return table if table.ndim and table.size else None
 
 
-def _encoded(answer: Any, longest: int) -> str:
+def _encoded(answer: object, longest: int) -> str:
     def number(thing: Any) -> Any:
         if not hasattr(thing, "__array__"):
             return float(thing)

@@ -14,7 +14,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from multiprocessing.connection import Connection
+from typing import NamedTuple, TypeVar
 
 from joblib import cpu_count
 from joblib.externals import loky
@@ -103,13 +104,13 @@ def _reporting(task: Task[T], send: Callable[[int], None]) -> T:
     return result
 
 
-def _send(stop: Any, put: Callable[[int], object], amount: int) -> None:
+def _send(stop: threading.Event, put: Callable[[int], object], amount: int) -> None:
     if stop.is_set():
         raise CancelledError
     put(amount)
 
 
-def _drain(amounts: Any) -> int:
+def _drain(amounts: queue.SimpleQueue[int]) -> int:
     total = 0
     while not amounts.empty():
         total += amounts.get()
@@ -154,7 +155,9 @@ def _processes(count: int) -> Iterator[Pool]:
 _worker_sends: Callable[[int], None]  # set in a worker process alone
 
 
-def _start_worker(amounts: Any, lifeline: Any, prints_to_stderr: bool) -> None:
+def _start_worker(
+    amounts: queue.SimpleQueue[int], lifeline: Connection, prints_to_stderr: bool
+) -> None:
     """Only the parent holds the other end of `lifeline`, so it closes however the parent ends."""
     global _worker_sends
     stop = threading.Event()

@@ -1,5 +1,6 @@
 """Families of many rows at once, aimed at what one row leaves behind for the next."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,16 @@ def _batch(
     shape: tuple[int, int] | None = None,
     *,
     zeros: float = 0.1,
-    radii: Any = None,
-    values: Any = None,
+    radii: Sequence[float] | None = None,
+    values: np.ndarray | None = None,
 ) -> Call:
     """Rows that differ in estimate and radius. `radii` are mixed in among ordinary ones."""
     size, states = shape or (int(rng.integers(2, 8)), int(rng.integers(2, 7)))
     radius = np.round(rng.uniform(0.02, 1.2, size), 2)
     if radii is not None:
         radius = np.where(rng.random(size) < 0.5, rng.choice(radii, size), radius)
-    values = rng.permutation(1024)[:states] / 1024 if values is None else values(states)
-    return step_call(task, rng, rows(rng, (size, states), zeros), values, radius)
+    drawn = rng.permutation(1024)[:states] / 1024 if values is None else values[:states]
+    return step_call(task, rng, rows(rng, (size, states), zeros), drawn, radius)
 
 
 def _many(number: int, **options: Any) -> Family:
@@ -40,7 +41,7 @@ def _ties(task: Task, rng: Rng) -> Cases:
     for gap in (0.0,) * 14 + (1e-5, 1e-9, 1e-12) * 2:
         levels = pick(rng, ([0.0, 1.0], [0.0, 0.5, 1.0], [0.6]))
         values = rng.choice(levels, 7) + gap * rng.permutation(7)
-        yield [_batch(task, rng, values=lambda states, values=values: values[:states])]
+        yield [_batch(task, rng, values=values)]
 
 
 def _scaled(task: Task, rng: Rng) -> Cases:

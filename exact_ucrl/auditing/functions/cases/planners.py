@@ -4,6 +4,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from exact_ucrl.auditing.common import Call, Rng
 from exact_ucrl.auditing.functions.cases.draws import MODEL_RADII, around, counts, pick, rows
@@ -17,7 +18,7 @@ def model_call(
     *,
     estimate: np.ndarray | None = None,
     zeros: float = 0.1,
-    radius: Any = None,
+    radius: ArrayLike | None = None,
     rewards: np.ndarray | None = None,
     horizon: int | None = None,
     discount: float | None = None,
@@ -169,7 +170,7 @@ def forks(task: Task, rng: Rng) -> Cases:
                 rng,
                 (3, 1),
                 estimate=estimate,
-                radius=[[radius], [0], [0]],
+                radius=np.array([[radius], [0], [0]]),
                 rewards=np.array([[0.0], [1.0], [0.0]]),
                 horizon=horizon,
             )

@@ -1,7 +1,6 @@
 """One class for each kind of function that can be audited."""
 
 from numbers import Real
-from typing import Any
 
 from exact_ucrl.auditing.functions.confidence import find_confidence
 from exact_ucrl.auditing.functions.targets.horizon import UCBVI, Extended
@@ -9,15 +8,16 @@ from exact_ucrl.auditing.functions.targets.iterations import Discounted, Gain
 from exact_ucrl.auditing.functions.targets.radius import Radius
 from exact_ucrl.auditing.functions.targets.step import Batch, Step
 from exact_ucrl.auditing.functions.task import EPSILON, Task
+from exact_ucrl.auditing.process.subject import Source
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 
-_CLASSES: tuple[Any, ...] = (Step, Batch, Extended, UCBVI, Discounted, Gain, Radius)
+_CLASSES: tuple[type[Task], ...] = (Step, Batch, Extended, UCBVI, Discounted, Gain, Radius)
 TARGETS = {target.name: target for target in _CLASSES}
 
 
 def make_task(
-    target: str, confidence: Any, sense: str, precision: str, tolerance: float | None
+    target: str, confidence: Source, sense: str, precision: str, tolerance: float | None
 ) -> Task:
     chosen = TARGETS[validation.choice(target, TARGETS, "target")]
     check_options(sense, precision, tolerance)

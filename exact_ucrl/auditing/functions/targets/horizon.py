@@ -167,9 +167,8 @@ class UCBVI(Extended):
 
     def solve(self, call: Call, method: str) -> Expected:
         method = "exact" if method == "exact" else "greedy"
-        plan = eu.ucbvi(
-            self.confidence.build(call), call["rewards"], call["horizon"], method=method
-        )
+        ball = eu.L1Set(call["estimate"], call["radius"])
+        plan = eu.ucbvi(ball, call["rewards"], call["horizon"], method=method)
         return Expected.of(method, plan.values, plan.q)
 
     def least_valid(self, call: Call, expected: Expected) -> Expected:

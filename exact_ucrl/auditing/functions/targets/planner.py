@@ -56,7 +56,7 @@ class Planner(Task):
         return planners.model_call(self, rng, (states, 2), horizon=5, discount=0.5)
 
 
-def _is_whole(part: Any) -> bool:
+def _is_whole(part: object) -> bool:
     return all(map(_is_whole, part)) if isinstance(part, list) else isinstance(part, int)
 
 

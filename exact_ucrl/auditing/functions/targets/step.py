@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -43,20 +43,19 @@ class Step(Task):
     def expect(self, call: Call) -> Expected:
         if self.confidence.name != "kl":
             return super().expect(call)
-        bracket = self.confidence.build(call).bracket(call["values"], self.sense)
+        bracket = eu.KLSet(call["estimate"], call["radius"]).bracket(call["values"], self.sense)
         width = (bracket.upper - bracket.lower) / 2
         return Expected(np.asarray(bracket.lower + width), float(np.max(width)))
 
     def allowed_error(self, call: Call, values: np.ndarray) -> np.ndarray:
         return np.broadcast_to(self.allowance(call["values"]), values.shape)
 
-    def split(self, answer: Any) -> dict[str, Any]:
+    def split(self, answer: object) -> dict[str, object]:
         axes = self.row_axes
-        pair = isinstance(answer, list) and sorted(map(depth, answer)) == [axes, axes + 1]
-        return {
-            "distribution" if depth(x) > axes else "value": x
-            for x in (answer if pair else [answer])
-        }
+        parts = [answer]
+        if isinstance(answer, list) and sorted(map(depth, answer)) == [axes, axes + 1]:
+            parts = answer
+        return {"distribution" if depth(part) > axes else "value": part for part in parts}
 
     def shapes(self, call: Call, part: str) -> list[tuple[int, ...]]:
         shape = call[self.confidence.fields[0]].shape
