@@ -9,7 +9,7 @@ from exact_ucrl.compiled.jit import inline
 from exact_ucrl.core.rows import as_given
 from exact_ucrl.models.mdp import MDP
 
-_GUIDE_CELLS = 2**14  # so that the guide stays in the processor's cache
+_SHORT = 8  # entries, among which counting is faster than bisecting
 
 
 class Simulator(NamedTuple):
@@ -22,7 +22,6 @@ class Simulator(NamedTuple):
     successors: Indices
     probabilities: FloatArray
     cumulative: FloatArray  # within each row
-    guide: Indices  # [row, i]: the entry that the number i/n selects, for i = 0..n
     rewards: FloatArray  # the mean, by row
     noisy: BoolArray  # by row: whether the reward is drawn
     actions: int
@@ -51,7 +50,6 @@ def new_simulator(mdp: MDP, random_rewards: bool = False) -> Simulator:
         np.concatenate([successors, first]).astype(np.uint32),
         probabilities,
         cumulative,
-        _guide(starts, cumulative),
         mdp.rewards.flatten(),
         np.resize(~mdp.known.ravel() & random_rewards, mdp.rewards.size),
         mdp.actions,
@@ -68,19 +66,6 @@ def _sums_within_rows(starts: IntArray, probabilities: FloatArray) -> FloatArray
     return sums
 
 
-def _guide(starts: IntArray, cumulative: FloatArray) -> Indices:
-    """Cut [0, 1) into n equal parts, most of which select one entry and so need no search.
-
-    n is a power of 2, so that multiplying by it is exact.
-    """
-    rows = len(starts) - 1
-    parts = 2 ** min(max(_GUIDE_CELLS // rows, 1).bit_length() - 1, 6)
-    passed_at = np.minimum(np.ceil(cumulative * parts), parts).astype(np.int64)
-    passed_at[starts[1:] - 1] = parts + 1  # a row's last entry takes whatever rounding leaves
-    passed_at += np.repeat(np.arange(rows) * (parts + 1), np.diff(starts))
-    return np.bincount(passed_at).cumsum()[:-1].reshape(rows, -1).astype(np.uint32)
-
-
 def for_python(simulator: Simulator) -> Simulator:
     """The same, with tables whose items are Python's own numbers, which are much faster there."""
     return Simulator._make(
@@ -91,13 +76,14 @@ def for_python(simulator: Simulator) -> Simulator:
 @inline
 def draw(simulator: Simulator, row: int, uniform: float) -> int:
     """The first entry of a row whose cumulative probability is above a number in [0, 1)."""
-    part = max(int(uniform * (simulator.guide.shape[1] - 1)), 0)
-    entry = int(simulator.guide[row, part])
-    candidates = simulator.guide[row, part + 1] - entry + 1
-    while candidates > 1:
-        half = candidates >> 1
-        entry += half * (simulator.cumulative[entry + half - 1] <= uniform)
-        candidates -= half
+    first, last = max(simulator.starts[row], 0), simulator.starts[row + 1] - 1
+    while last - first > _SHORT:
+        middle = (first + last) // 2
+        passed = simulator.cumulative[middle] <= uniform
+        first, last = (middle + 1, last) if passed else (first, middle)
+    entry = first  # the last one takes whatever rounding leaves
+    for each in range(first, last):
+        entry += simulator.cumulative[each] <= uniform
     return entry
 
 

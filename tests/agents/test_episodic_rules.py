@@ -280,7 +280,7 @@ def test_an_agent_is_its_plain_version(case, setting):
         ("ucbmq", "(alpha + gamma) *", "alpha *"),
         ("ucbmq", "best, tables.values[step, state])", "best, horizon - step)"),
         ("jin", "step + 1, next_state]", "step + 1, state]"),
-        ("jin", "min(horizon, choose", "min(horizon - step, choose"),
+        ("jin", "min(horizon, max", "min(horizon - step, max"),
         ("jin", "horizon**3", "horizon**2"),
         ("greedy", "min(tables.values[step, state], best)", "best"),
         ("greedy-bonus", "if width.uses_span", "if False"),

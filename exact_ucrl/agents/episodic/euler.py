@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.parts.backward import backward_step
+from exact_ucrl.agents.parts.backward import backward_pass
 from exact_ucrl.agents.parts.defaults import with_defaults
 from exact_ucrl.agents.parts.estimates import (
     Estimates,
@@ -87,19 +87,21 @@ class Learner(NamedTuple):
     log: float
 
     def plan(self, start: int) -> Any:
-        tables, estimates, lower = self.tables, self.estimates, self.lower
-        horizon, states, _ = tables.q.shape
+        estimates = self.estimates
         refresh(estimates)
-        kernel = estimates.counts.expectation()
-        for step in range(horizon - 1, -1, -1):
-            backward_step(self, kernel, estimates.means, horizon - step, step)
-            for state in range(states):
-                choose(tables, step, state)
-                row = row_of(estimates, step, state, tables.policy[step, state])
-                worth = estimates.means[row] + estimates.counts.mean(row, lower[step + 1])
-                lower[step, state] = max(worth - self.bonus(step, row), 0.0)
-                self.gaps[step, state] = (tables.values[step, state] - lower[step, state]) ** 2
+        backward_pass(self, estimates.counts.expectation(), estimates.means, np.inf)
         return 0.0
+
+    def after_step(self, step: int) -> None:
+        tables, estimates = self.tables, self.estimates
+        upper, lower = tables.values, self.lower
+        horizon, states, _ = tables.q.shape
+        for state in range(states):
+            row = row_of(estimates, step, state, choose(tables, step, state))
+            worth = estimates.means[row] + estimates.counts.mean(row, lower[step + 1])
+            upper[step, state] = min(upper[step, state], horizon - step)
+            lower[step, state] = max(worth - self.bonus(step, row), 0.0)
+            self.gaps[step, state] = (upper[step, state] - lower[step, state]) ** 2
 
     def bonus(self, step: int, row: int) -> Any:
         estimates, horizon, log = self.estimates, len(self.tables.q), self.log

@@ -11,11 +11,11 @@ import numpy as np
 
 from exact_ucrl.agents.base import Algorithm, name_of, require_at_least
 from exact_ucrl.agents.episodic.extended_ucrl_python import FromCounts, FromRadius, PythonLearner
-from exact_ucrl.agents.parts.backward import backward_step
+from exact_ucrl.agents.parts.backward import backward_pass
 from exact_ucrl.agents.parts.defaults import with_defaults
 from exact_ucrl.agents.parts.estimates import Estimates, new_estimates, optimistic_reward, refresh
 from exact_ucrl.agents.parts.schedule import is_due, new_schedule
-from exact_ucrl.agents.parts.tables import Tables, choose_everywhere, new_tables
+from exact_ucrl.agents.parts.tables import Tables, new_tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.agents.widths import Width, new_width, parameters, width_at
 from exact_ucrl.compiled.arrays import FloatArray
@@ -134,12 +134,11 @@ class Learner(NamedTuple):
         for row in estimates.changed[: refresh(estimates)]:
             self.rewards[row] = optimistic_reward(estimates, row)
             _update_set(self, self.radius, row, row // estimates.stride if estimates.stride else 0)
-        kernel = estimates.counts.kernel_of(self.sets)
-        for step in range(len(self.tables.q) - 1, -1, -1):
-            _resize_for_step(self, self.radius, step)
-            backward_step(self, kernel, self.rewards, np.inf, step)
-        choose_everywhere(self.tables)
+        backward_pass(self, estimates.counts.kernel_of(self.sets), self.rewards, np.inf)
         return 0.0
+
+    def before_step(self, step: int) -> None:
+        _resize_for_step(self, self.radius, step)
 
     def row_covered(self, row: int, truth: FloatArray) -> Any:
         return self.sets.row_holds(self.estimates.counts, row, truth)

@@ -13,7 +13,7 @@ from exact_ucrl.agents.base import name_of
 from exact_ucrl.agents.parts.defaults import with_defaults
 from exact_ucrl.agents.parts.estimates import Estimates, optimistic_reward, refresh
 from exact_ucrl.agents.parts.schedule import is_due
-from exact_ucrl.agents.parts.tables import Tables, greedy_actions, has_ties
+from exact_ucrl.agents.parts.tables import Tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.agents.widths import SlowWidthWarning, Width, width_at
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray
@@ -121,8 +121,6 @@ class PythonLearner:
             ahead[free] = centred.max()
             tables.q[step].flat = rewards[step % len(rewards)] + (ahead + least)
             tables.values[step] = tables.q[step].max(axis=1)
-        tables.policy[:] = greedy_actions(tables.q, tables.priorities)
-        tables.tied[:] = has_ties(tables.q)
         return 0.0
 
     def row_covered(self, row: int, truth: FloatArray) -> bool:

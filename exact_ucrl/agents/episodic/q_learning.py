@@ -16,7 +16,7 @@ import numpy as np
 from exact_ucrl.agents.base import Algorithm
 from exact_ucrl.agents.parts.defaults import with_defaults
 from exact_ucrl.agents.parts.estimates import span_of
-from exact_ucrl.agents.parts.tables import Tables, choose, steps_left, stepwise_tables
+from exact_ucrl.agents.parts.tables import Tables, steps_left, stepwise_tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.agents.widths import Width, new_width, parameters, simplified_bonus, width_at
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray
@@ -118,4 +118,4 @@ class Learner(NamedTuple):
         alpha, met = (horizon + 1) / (horizon + n), tables.values[step + 1, next_state]
         self.means[place] = q = (1 - alpha) * self.means[place] + alpha * (reward + met)
         tables.q[place] = q + bonus_after(self.exploration, tables, place, n, met)
-        tables.values[step, state] = min(choose(tables, step, state), horizon - step)
+        tables.values[step, state] = min(max(tables.q[step, state]), horizon - step)

@@ -14,7 +14,7 @@ import numpy as np
 
 from exact_ucrl.agents.base import Algorithm, require_at_least
 from exact_ucrl.agents.parts.defaults import with_defaults
-from exact_ucrl.agents.parts.tables import Tables, choose, stepwise_tables
+from exact_ucrl.agents.parts.tables import Tables, stepwise_tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray
 
@@ -81,4 +81,4 @@ class Learner(NamedTuple):
         alpha, bonus = (horizon + 1) / (horizon + n), self.first_bonus / math.sqrt(n)
         target = reward + tables.values[step + 1, next_state] + bonus
         tables.q[place] = (1 - alpha) * tables.q[place] + alpha * target
-        tables.values[step, state] = min(horizon, choose(tables, step, state))
+        tables.values[step, state] = min(horizon, max(tables.q[step, state]))

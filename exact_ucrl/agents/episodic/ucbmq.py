@@ -23,7 +23,7 @@ from exact_ucrl.agents.episodic.q_learning import (
     new_model_free_bonus,
 )
 from exact_ucrl.agents.parts.defaults import with_defaults
-from exact_ucrl.agents.parts.tables import Tables, choose, steps_left, stepwise_tables
+from exact_ucrl.agents.parts.tables import Tables, steps_left, stepwise_tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray
 
@@ -83,7 +83,7 @@ class Learner(NamedTuple):
         momentum = gamma * (met - past[next_state])
         self.means[place] = q = (1 - alpha) * self.means[place] + alpha * (reward + met) + momentum
         tables.q[place] = q + bonus_after(self.exploration, tables, place, n, met)
-        best = choose(tables, step, state)
+        best = max(tables.q[step, state])
         tables.values[step, state] = max(min(best, tables.values[step, state]), 0.0)
         for each in range(len(past)):
             past[each] += (alpha + gamma) * (next_values[each] - past[each])

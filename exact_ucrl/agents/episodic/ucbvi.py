@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exact_ucrl.agents.base import Algorithm
-from exact_ucrl.agents.parts.backward import backward_step
+from exact_ucrl.agents.parts.backward import backward_pass
 from exact_ucrl.agents.parts.defaults import with_defaults
 from exact_ucrl.agents.parts.estimates import (
     Estimates,
@@ -24,11 +24,10 @@ from exact_ucrl.agents.parts.estimates import (
     row_of,
     span_of,
 )
-from exact_ucrl.agents.parts.tables import Tables, choose, choose_everywhere, new_tables, steps_left
+from exact_ucrl.agents.parts.tables import Tables, new_tables, steps_left
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.agents.widths import Width, new_width, parameters, simplified_bonus, width_at
 from exact_ucrl.compiled.arrays import FloatArray
-from exact_ucrl.compiled.jit import subroutine
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.planning.ucbvi import clips
@@ -130,9 +129,7 @@ class LectureLearner(NamedTuple):
             beta = visited_radius(visits, states, choices, estimates.delta, estimates.scale)
             self.rewards[row] = optimistic_reward(estimates, row)
             self.bonuses[row] = (estimates.high - estimates.low) * horizon * min(beta, 2.0)
-        for step in range(horizon - 1, -1, -1):
-            backward_step(self, estimates.counts.expectation(), self.rewards, np.inf, step)
-        choose_everywhere(self.tables)
+        backward_pass(self, estimates.counts.expectation(), self.rewards, np.inf)
         return 0.0
 
     def bonus(self, step: int, row: int) -> Any:
@@ -161,17 +158,21 @@ class BonusLearner(NamedTuple):
                 own_step, pair = divmod(row, pairs)  # a pooled row serves every step
                 for step in range(own_step, own_step + 1 if estimates.stride else horizon):
                     self.bonuses[step, pair] = width_at(width, row, step, visits, 0.0, 0.0)
-        for step in range(horizon - 1, -1, -1):
-            if reads_values:
-                _set_bonuses_from_values(self, step)
-            if self.clips_values:  # reward 0, the bonus H − h, and a uniform row
-                self.unvisited[step] = horizon - step + average(self.tables.values[step + 1])
-            backward_step(self, estimates.counts.expectation(), estimates.means, horizon, step)
+        backward_pass(self, estimates.counts.expectation(), estimates.means, horizon)
         return 0.0
 
-    def act(self, step: int, state: int) -> Any:
-        choose(self.tables, step, state)
-        return self.tables.policy[step, state]
+    def before_step(self, step: int) -> None:
+        estimates, width, next_values = self.estimates, self.width, self.tables.values[step + 1]
+        horizon, pairs = self.bonuses.shape
+        if self.clips_values:  # reward 0, the bonus H − h, and a uniform row
+            self.unvisited[step] = horizon - step + average(next_values)
+        if width.uses_variance or width.uses_span:
+            first, span = row_of(estimates, step, 0, 0), span_of(next_values)
+            for pair in range(pairs):
+                row, visits = first + pair, estimates.visits[first + pair]
+                if visits > 0:
+                    variance = estimates.counts.variance(row, next_values)
+                    self.bonuses[step, pair] = width_at(width, row, step, visits, variance, span)
 
     def bonus(self, step: int, row: int) -> Any:
         return self.bonuses[step][row - row_of(self.estimates, step, 0, 0)]
@@ -179,14 +180,3 @@ class BonusLearner(NamedTuple):
     def clip(self, step: int, q: float, last_q: float) -> Any:
         unvisited = self.unvisited[step]
         return min(q, np.inf if self.clips_values & (q < np.inf) else unvisited)
-
-
-@subroutine
-def _set_bonuses_from_values(learner: BonusLearner, step: int) -> None:
-    estimates, next_values = learner.estimates, learner.tables.values[step + 1]
-    first, span = row_of(estimates, step, 0, 0), span_of(next_values)
-    for pair in range(learner.bonuses.shape[1]):
-        row, visits = first + pair, estimates.visits[first + pair]
-        if visits > 0:
-            variance = estimates.counts.variance(row, next_values)
-            learner.bonuses[step, pair] = width_at(learner.width, row, step, visits, variance, span)

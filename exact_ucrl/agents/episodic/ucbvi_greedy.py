@@ -85,11 +85,10 @@ class Learner(NamedTuple):
                 )
                 bonus = width_at(width, row, step, visits, variance, span)
             q[action] = estimates.means[row] + bonus + estimates.counts.mean(row, next_values)
-        choose(tables, step, state)
-        return tables.policy[step, state]
+        return choose(tables, step, state)
 
     def observe(self, step: int, state: int, action: int, reward: float, next_state: int) -> None:
         tables, estimates = self.tables, self.estimates
-        best = tables.q[step, state, tables.policy[step, state]]
+        best = max(tables.q[step, state])
         tables.values[step, state] = min(tables.values[step, state], best)
         count(estimates, row_of(estimates, step, state, action), state, reward, next_state)

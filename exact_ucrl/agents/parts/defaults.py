@@ -6,6 +6,7 @@ A NamedTuple can inherit no method, so `with_defaults` gives it those that it la
 from typing import Any, TypeVar
 
 from exact_ucrl.agents.parts.estimates import count, row_of
+from exact_ucrl.agents.parts.tables import choose
 
 Learner = TypeVar("Learner", bound=type)
 
@@ -16,8 +17,8 @@ def plan(learner: Any, start: int) -> Any:
 
 
 def act(learner: Any, step: int, state: int) -> Any:
-    """Follow the policy of the tables."""
-    return learner.tables.policy[step, state]
+    """Be greedy in q."""
+    return choose(learner.tables, step, state)
 
 
 def observe(
@@ -36,8 +37,16 @@ def clip(learner: Any, step: int, q: float, last_q: float) -> Any:
     return q
 
 
+def before_step(learner: Any, step: int) -> None:
+    pass
+
+
+def after_step(learner: Any, step: int) -> None:
+    pass
+
+
 def with_defaults(learner: Learner) -> Learner:
-    for method in plan, act, observe, bonus, clip:
+    for method in plan, act, observe, bonus, clip, before_step, after_step:
         if not hasattr(learner, method.__name__):
             setattr(learner, method.__name__, method)
     return learner

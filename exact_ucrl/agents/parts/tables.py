@@ -1,4 +1,4 @@
-"""An episodic learner's values, q and policy, and the one rule by which ties are broken.
+"""An episodic learner's values and q, and the one rule by which ties are broken.
 
 Every action of every step and state has a random priority, and of the best actions the one with
 the highest priority is chosen. Priorities are drawn again once they have been acted on, so every
@@ -19,9 +19,8 @@ from exact_ucrl.compiled.jit import inline
 class Tables(NamedTuple):
     values: FloatArray  # [h, s], for h = 0..H
     q: FloatArray  # [h, s, a]; −inf for a missing action
-    policy: IntArray  # [h, s]
     priorities: NDArray[np.float32]  # [h, s, a]
-    tied: BoolArray  # [h, s]: whether the priorities made the choice
+    tied: BoolArray  # [h, s]: whether the priorities made the last choice
     generator: np.random.Generator  # of the priorities
     random_ties: bool
 
@@ -33,8 +32,7 @@ def new_tables(problem: Problem, first: float | FloatArray = 0.0) -> Tables:
     q, values = np.ascontiguousarray(q), np.vstack([q.max(axis=2), np.zeros(problem.states)])
     generator, random_ties = problem.stream(Stream.TIES), problem.ties == "random"
     priorities = generator.random(shape, np.float32) if random_ties else np.zeros(shape, np.float32)
-    policy = np.ascontiguousarray(greedy_actions(q, priorities))
-    return Tables(values, q, policy, priorities, has_ties(q), generator, random_ties)
+    return Tables(values, q, priorities, np.zeros(shape[:2], bool), generator, random_ties)
 
 
 def stepwise_tables(problem: Problem, first: float | FloatArray) -> Tables:
@@ -44,7 +42,6 @@ def stepwise_tables(problem: Problem, first: float | FloatArray) -> Tables:
     rewards = np.broadcast_to(rewards, tables.q.shape)[:, ends]
     tables.values[:-1, ends] = rewards.max(axis=2)[::-1].cumsum(axis=0)[::-1]
     tables.q[:, ends] = rewards + tables.values[1:, ends, None]
-    tables.policy[:, ends] = rewards.argmax(axis=2)
     return tables
 
 
@@ -53,41 +50,24 @@ def steps_left(problem: Problem) -> FloatArray:
     return np.arange(problem.horizon, 0.0, -1)
 
 
-def has_ties(q: FloatArray) -> BoolArray:
-    """Along the last axis: whether several actions have the largest q."""
-    return np.ascontiguousarray((q == q.max(axis=-1, keepdims=True)).sum(axis=-1) > 1)
-
-
 def greedy_actions(q: FloatArray, priorities: NDArray[Any]) -> IntArray:
     """Along the last axis: of the actions with the largest q, the one of the highest priority."""
     return np.where(q == q.max(axis=-1, keepdims=True), priorities, -np.inf).argmax(axis=-1)
 
 
 @inline
-def choose(tables: Tables, step: int, state: int) -> float:
-    """Make the policy greedy in q at one step and state. Return the largest q there."""
-    q, chosen, tied = tables.q[step, state], 0, False
-    best = q[0]
+def choose(tables: Tables, step: int, state: int) -> int:
+    """`greedy_actions` at one step and state."""
+    q, priorities = tables.q[step, state], tables.priorities[step, state]
+    chosen, best, tied = 0, q[0], False
     for action in range(1, len(q)):
-        tied = (q[action] == best) | (tied & (q[action] < best))
+        level = q[action] == best
+        wins = (q[action] > best) | (level and priorities[action] > priorities[chosen])
+        tied = level | (tied & (q[action] < best))
         # An `if` would take five times as long, since the processor cannot foresee it.
-        chosen = max(chosen, action * (q[action] > best))
-        best = max(best, q[action])
-    if tied and tables.random_ties:
-        priorities = tables.priorities[step, state]
-        for action in range(len(q)):
-            if q[action] == best and priorities[action] > priorities[chosen]:
-                chosen = action
-    tables.policy[step, state], tables.tied[step, state] = chosen, tied
-    return best
-
-
-@inline
-def choose_everywhere(tables: Tables) -> None:
-    horizon, states = tables.policy.shape
-    for step in range(horizon):
-        for state in range(states):
-            choose(tables, step, state)
+        chosen, best = max(chosen, action * wins), max(best, q[action])
+    tables.tied[step, state] = tied
+    return chosen
 
 
 @inline

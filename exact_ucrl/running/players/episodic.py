@@ -119,7 +119,7 @@ def _play(
         if watch is not None:
             episodes.covered[k] = _covered(learner, simulator, watch)
         for step in range(len(own.policy)):
-            action = learner.act(step, state)
+            action = policy[step, state] if len(policy) else learner.act(step, state)
             reward, next_state = _take_step(simulator, episodes, uniforms, k, (step, state, action))
             reward = (reward - own.low) / own.span
             if held is None:  # the processor then learns while it waits for the next draw

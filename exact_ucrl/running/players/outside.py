@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exact_ucrl.agents.base import Algorithm, fill_policy, learn_from_episode, with_room
+from exact_ucrl.agents.parts.tables import greedy_actions
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.core.errors import InputError
@@ -71,7 +72,7 @@ class EpisodicDriver:
         tables, policy = self._learner.tables, self._policy
         if step and self._algorithm.stepwise:  # its tables change within the episode
             tables = self._after_steps(copy.deepcopy(self._learner), step).tables
-            policy = tables.policy
+            policy = greedy_actions(tables.q, tables.priorities)
         if name == "policy":
             return policy.copy()
         return in_model_units(getattr(tables, name), len(policy), self._low, self._span)
