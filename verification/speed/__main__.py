@@ -43,7 +43,7 @@ SECTIONS = {
         partial(average_agents.speed, given.statisticalrl),
     ],
     "own-code": [learning.own_code],
-    "field": [field.experiment, partial(field.no_horizon, given.statisticalrl)],
+    "field": [field.experiment, field.riverswim, partial(field.no_horizon, given.statisticalrl)],
     "run": [partial(learning.length, 1e7), learning.workers],
     "logs": [files.logs],
     "files": [files.models, certificates.checking],

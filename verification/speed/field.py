@@ -1,4 +1,4 @@
-"""The field's agents: the UCBMQ experiment beside plain numba, and two beside statisticalrl.
+"""The field's agents: eight beside plain numba, and two beside statisticalrl.
 
 python -m verification.speed.field [PYTHON], where PYTHON has statisticalrl-learners.
 """
@@ -14,7 +14,7 @@ import numpy as np
 import exact_ucrl as eu
 from verification import ucbmq, ucrl3
 from verification.speed import field_yardstick as plain
-from verification.speed.timing import Job, Line
+from verification.speed.timing import Job, Line, race
 
 YARDSTICKS = {
     "ucbvi-simplified": (plain.ucbvi, False),
@@ -56,6 +56,30 @@ def experiment(agents: tuple[str, ...] = tuple(YARDSTICKS)) -> Iterator[Line]:
         yield Line(job, seconds[0], "plain numba", seconds[1], target=1)
 
 
+def riverswim() -> Iterator[Line]:
+    """Runs of the default length of `run`. The two sides must earn the same, within 1%."""
+    mdp, episodes, steps = eu.riverswim(), 100_000, 1_000_000
+    model = *plain.lists(mdp.transitions), mdp.rewards
+    episodic = partial(plain.planner, *model, mdp.horizon, episodes)
+    best = episodes * eu.backward_induction(mdp).values[0, 0], steps * eu.optimal_gain(mdp).gain
+    yardsticks = {
+        "ucrl-extended": partial(episodic, sampled=False),
+        "psrl": partial(episodic, sampled=True),
+        "ucrl2": partial(plain.ucrl2, *model, steps),
+        "tsde": partial(plain.tsde, *model, steps),
+    }
+    for agent, yardstick in yardsticks.items():
+        endless = eu.agents.PRESETS[agent].unit == "step"
+        length = {"steps": steps} if endless else {"episodes": episodes}
+        run = partial(eu.learn, mdp, agent, ties="first", record=200, **length)
+        ours, theirs = race(
+            lambda: best[endless] - run().regret[-1],
+            lambda: yardstick(np.random.default_rng(0)),
+            same=partial(math.isclose, rel_tol=0.01),
+        )
+        yield Line(f"`{agent}`, RiverSwim", ours, "plain numba", theirs, target=1)
+
+
 def no_horizon(python: str | None) -> Iterator[Line]:
     for agent, peer in ucrl3.PEERS.items() if python else ():
         for steps in 10**5, 10**6:
@@ -66,6 +90,6 @@ def no_horizon(python: str | None) -> Iterator[Line]:
 
 
 if __name__ == "__main__":
-    for lines in experiment(), no_horizon(sys.argv[1] if sys.argv[1:] else None):
+    for lines in experiment(), riverswim(), no_horizon(sys.argv[1] if sys.argv[1:] else None):
         for line in lines:
             print("|", " | ".join(line.cells()), "|", flush=True)
