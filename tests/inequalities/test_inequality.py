@@ -126,13 +126,16 @@ def test_a_given_that_only_irrational_points_meet_is_not_refused():
     assert statuses == ["holds", "undecided"]
 
 
-def test_a_violation_on_a_narrow_ridge_far_out_is_found():
-    where = searched(
+def test_a_violation_on_a_narrow_ridge_far_out_is_found_from_some_seed():
+    """About two seeds in five find it, so twenty all miss it with a chance below 1e-4."""
+    lemma = Lemma(
         lambda p, n: p * (1 - p) ** n,
         lambda n: 0.999 / (math.e * n),
         {"p": (0, 1), "n": (1, math.inf)},
-        seed=2,
     )
+    searches = (Search(lemma, seed) for seed in range(2, 22))
+    found = next(search for search in searches if search.explore(10_000))
+    where = lemma.reported(found.counterexample.point)
     assert where["p"] * where["n"] == pytest.approx(1, abs=0.05)
 
 

@@ -110,6 +110,13 @@ def test_a_penalty_that_must_be_risked_makes_no_unequal_values_equal():
     assert chain.ucrl.lower - chain.optimal > 0.1 and chain.links[0].relation == "strict"
 
 
+@pytest.mark.parametrize(("chance", "penalty"), [(1e-17, -1e9), (1e-17, -1e30), (2e-14, -1e4)])
+def test_a_penalty_risked_too_rarely_for_floats_accuses_nobody(chance, penalty):
+    truth = eu.MDP([[[1, chance]], [[0, 1]]], [[1e-4], [penalty]], 5)
+    chain = eu.relaxation_chain(eu.L1Set(truth.transitions, 0), truth.rewards, 5, truth, effort=0)
+    assert chain.status != "violated"
+
+
 def test_the_occupancy_lp_accuses_nobody_within_its_own_error():
     mdp = eu.MDP(np.eye(2)[[[0, 0], [1, 0]]], [[0.6, 0], [0.1, 0.9]], 5)
     for samples in (10**13, 10**14, 10**15):

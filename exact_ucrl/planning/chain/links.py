@@ -51,6 +51,14 @@ def _plan_in(
     return solve(*problem, policy=policy, staged=staged, terminal=instance.terminal)
 
 
+def _blur(plan: Plan) -> float:
+    """How much too high a value may be, if the plan left out a penalty that it very rarely pays.
+
+    A miss within this is no pass, and accuses nobody.
+    """
+    return 0.0 if plan._floors is None else float(allowance(plan.values)[0])
+
+
 def _relation(instance: Instance, least: float, most: float, rounding: float) -> str:
     """What is shown of two values whose difference lies between `least` and `most`."""
     if max(most, -least) + rounding <= instance.tolerance:
@@ -75,8 +83,9 @@ def optimal_below_ucrl(
 
     if not_covered := _why_not_covered(instance.confidence, truth):
         return link("not covered", not_covered)
+    allowed = rounding + _blur(plan)
     for state, own in [*best.starts.items(), (None, best)]:
-        if not own.upper >= (optimal if state is None else values[0, state]) - rounding:
+        if not own.upper >= (optimal if state is None else values[0, state]) - allowed:
             at = "the start" if state is None else f"start state {state}"
             return link("violated", f"v* is above the bracket's upper end at {at}")
     relation = _relation(instance, least, most, rounding)
@@ -110,7 +119,7 @@ def ucrl_below_extended(instance: Instance, best: StationaryPlan) -> Link:
     def link(status: str, reason: str = "", relation: str = "undecided") -> Link:
         return Link(RELAXATION, status, min(least, most), most, None, reason, rounding, relation)
 
-    attained, available = 0.0, confidence.available
+    attained, blur, available = 0.0, 0.0, confidence.available
     nothing = np.zeros(available.shape)
     for model, policy, weights in _witnesses(instance, best):
         try:
@@ -123,10 +132,13 @@ def ucrl_below_extended(instance: Instance, best: StationaryPlan) -> Link:
         plan = _plan_in(mdp, instance, instance.rewards, chosen)
         attained += weights @ plan.values[0]
         rounding = max(rounding, 2 * instance.start_error(plan))
-    if not abs(attained - best.lower) <= rounding:
+        blur = max(blur, _blur(plan))
+    if not -rounding <= attained - best.lower <= rounding + blur:
         return link("violated", f"UCRL's plan is worth {attained}, not its lower end {best.lower}")
-    if not attained <= extended + rounding:
+    if not attained <= extended + rounding + blur:
         return link("violated", f"UCRL's plan is worth {attained}, above the extended value")
+    if attained > min(best.lower, extended) + rounding:
+        return link("undecided", "UCRL's plan risks a huge penalty too rarely for floats")
     if confidence.staged and most > rounding:
         return link("violated", f"{STAGED}, but its plan is worth only {attained}")
     if confidence.staged:
