@@ -226,10 +226,10 @@ class Search:
             axis = self.axes[moved]
             key = random.choice(axis.corners) if kind < 0.36 else axis.draw(random)
             return (*keys[:moved], key, *keys[moved + 1 :])
-        if kind < 0.5:  # by orders of magnitude, all at once or one alone
-            factor = Fraction(2) ** random.choice([-8, -2, -1, 1, 2, 8])
+        if kind < 0.5:  # by orders of magnitude: all numbers up to the size of one, or that alone
+            factor, size = Fraction(2) ** random.choice([-8, -2, -1, 1, 2, 8]), abs(keys[moved])
             return tuple(
-                axis.clip(key * factor) if kind < 0.44 or i == moved else key
+                axis.clip(key * factor) if i == moved or (kind < 0.46 and abs(key) <= size) else key
                 for i, (axis, key) in enumerate(zip(self.axes, keys, strict=True))
             )
         share, scale = random.choice([0, 0.3, 1]), scale * 10 ** random.uniform(-1, 0.5)

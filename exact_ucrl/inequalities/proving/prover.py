@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 
 from exact_ucrl.formulas.branches import CannotTrace
-from exact_ucrl.inequalities.proving.boxes import by_boxes
+from exact_ucrl.inequalities.proving import boxes
 from exact_ucrl.inequalities.proving.clock import Clock
 from exact_ucrl.inequalities.proving.forms import Algebra, Form, TooLarge
 from exact_ucrl.inequalities.proving.lengths import GoalWithTotals
@@ -51,10 +52,13 @@ class _Task:
             form = self.algebra.node(node)
             facts[form] = facts.get(form, ANY_SIGN) & signs
         answer = self.solver.solve(self.algebra, facts, effort, region.whole)
-        if answer.example is not None and region.keys:
-            values = [answer.example.get(i, Fraction(0)) for i in range(len(region.ends))]
-            self.suspects.append(region.nearest(values))
+        if answer.example is not None:
+            self._suspect(answer.example)
         return answer.impossible
+
+    def _suspect(self, values: dict[int, Fraction]) -> None:
+        if (region := self.trace.region).keys:
+            self.suspects.append(region.nearest(defaultdict(Fraction, values)))
 
     def by_rules(self, effort: Effort, depth: int, calls: int) -> bool:
         if self.algebra.is_crowded:
@@ -72,7 +76,9 @@ class _Task:
 
     def by_boxes(self, most: int) -> bool:
         with self.solver.clock.share(1 / 4):
-            return by_boxes(self.algebra, self.trace.region.ends, self.goal, most)
+            if (box := boxes.unsettled(self.algebra, self.trace.region, self.goal, most)) is None:
+                return True
+            self._suspect({x: Fraction(boxes.middle(*span)) for x, span in box.items()})
         return False
 
     def by_outcomes(self) -> bool:

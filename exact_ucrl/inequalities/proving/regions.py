@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import reduce
@@ -74,7 +74,7 @@ class Region:
         last = _INFINITY if steps is ANY_SIZE else real(steps[-1])
         return unknown(self.new_unknown(real(steps[0]), last, whole=True))
 
-    def nearest(self, values: Sequence[Fraction]) -> Keys:
+    def nearest(self, values: Mapping[int, Fraction]) -> Keys:
         """The point of the search's axes that is nearest to these values of the unknowns."""
 
         def key(axis: Axis, value: Fraction) -> Any:
