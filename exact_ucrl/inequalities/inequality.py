@@ -78,15 +78,12 @@ def check_inequality(
     return replace(settle(lemma, cases, seed, time_limit), floats=lemma.floats)
 
 
-def settle(
-    statement: Statement, cases: int, seed: int, time_limit: float | None, search_first: bool = True
-) -> Finding:
-    """Without `search_first`, the search only takes over from a prover that has failed."""
+def settle(statement: Statement, cases: int, seed: int, time_limit: float | None) -> Finding:
     clock = Clock(time_limit)
     if statement.sizes:
         return CheckOfSizes(statement, statement.sizes, cases, seed, clock).run()
     check = Check(statement, cases, seed, clock)
-    finding = check.run(search_first)
+    finding = check.run()
     if finding.status == "unrefuted" and check.counts and clock.left > 0:
         return CheckOfSizes(statement, check.counts, cases, seed, clock).run(finding)
     return finding

@@ -54,14 +54,14 @@ class Check:
     def is_settled(self) -> bool:
         return self.is_proved or self.search.counterexample is not None
 
-    def run(self, search_first: bool = True) -> Finding:
+    def run(self) -> Finding:
         search = self.search
         with self.clock.share(WORKING_SHARE):
             if self.statement.size <= self.cases:
                 self._every_point()
             else:
-                self.look(min(self.cases, _FIRST_LOOK) if search_first else 0, 1 / 8)
-                self.prove(self.cases // 8 if search_first else 0)
+                self.look(_FIRST_LOOK, 1 / 8)
+                self.prove(self.cases // 8)
                 for turns_left in () if self.is_settled else (4, 3, 2, 1):
                     search.grow()
                     self.look((self.cases - search.explored) // turns_left, 1 / 8)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import numbers
 import operator
 from collections.abc import Callable
 from fractions import Fraction
@@ -14,22 +13,25 @@ from exact_ucrl.arguments import terms
 from exact_ucrl.arguments.terms import Term
 from exact_ucrl.arguments.values import FLOATS, compute
 from exact_ucrl.core.errors import InputError
-from exact_ucrl.formulas.arrays import Truth
 from exact_ucrl.formulas.branches import Way, every_way
-from exact_ucrl.formulas.elementary import DEFINITIONS
-from exact_ucrl.formulas.number import EVALUATION, RELATIONS, Evaluation, Number, refuse
+from exact_ucrl.formulas.number import RELATIONS, refuse
 from exact_ucrl.formulas.reading import Reading
+from exact_ucrl.inequalities.real import ARITHMETIC, SIGNS, Exact, Real, Signs, unknown
 
 _MOST_CASES, _MOST_STEPS = 64, 1000
-_RATIONAL = {"add": operator.add, "subtract": operator.sub, "multiply": operator.mul}
-_RATIONAL |= {"divide": operator.truediv}
-_OPERATIONS: dict[str, Callable[..., Term]] = _RATIONAL | {
-    "maximum": terms.maximum,
+_RELATIONS = {SIGNS[text]: relation for text, relation in RELATIONS.items()}
+_OPERATIONS: dict[str, Callable[..., Term]] = {
+    **ARITHMETIC,
+    "variable": lambda term: term,
+    "rounded": terms.number,
+    "pi": lambda: terms.number(math.pi),
+    "max": terms.maximum,
     "minimum": terms.minimum,
-    "absolute": abs,
-    "sqrt": Term.sqrt,
+    "abs": abs,
     "log": Term.log,
     "exp": Term.exp,
+    "power": lambda x, y: _power(x, terms.number(y)),
+    "root": lambda x, n: _power(x, terms.number(Fraction(1, n))),
 }
 
 
@@ -47,54 +49,13 @@ def read_bonus(bonus: Any) -> Callable[..., Term]:
     return lambda **given: terms.substitute(formula, {variables[x].head: given[x] for x in names})
 
 
-class _Traced(Number):
-    __slots__ = ("term",)
-
-    def __init__(self, term: Term) -> None:
-        self.term = term
-
-    @classmethod
-    def of(cls, value: Any) -> _Traced:
-        if isinstance(value, _Traced):
-            return value
-        if isinstance(value, numbers.Real) and not math.isfinite(value):
-            refuse(f"the number {value} in a bonus that is to be proved")
-        return cls(terms.number(int(bool(value)) if isinstance(value, bool | Truth) else value))
-
-    @property
-    def is_rational(self) -> bool:
-        return self.term.operation == "number"
-
-    def apply(self, name: str, *others: Any) -> Number:
-        EVALUATION.get().work()
-        parts = [one.term for one in (self, *others)]
-        if name in _RATIONAL and all(one.is_rational for one in (self, *others)):
-            return self.of(_RATIONAL[name](*(part.head for part in parts)))
-        if name == "floor":
-            return self.of(math.floor(self._known("a rounded variable")))
-        if name == "power":
-            return _Traced(_power(*parts))
-        if name in _OPERATIONS:
-            return _Traced(_OPERATIONS[name](*parts))
-        return DEFINITIONS[name](self, *others)  # type: ignore[no-any-return]
-
-    def compare(self, relation: str, other: _Traced) -> bool:
-        if self.is_rational and other.is_rational:
-            return bool(RELATIONS[relation](self.term.head, other.term.head))
-        run, condition = EVALUATION.get(), RELATIONS[relation](self.term, other.term)
-        assert isinstance(run, _Run)
-        if answer := run.way.answer(str(condition)):
-            run.met.append(condition)
-        return answer
-
-    def __index__(self) -> int:
-        known = self._known("a variable as an index or a count")
-        return operator.index(known.numerator if known.denominator == 1 else known)  # type: ignore[arg-type]
-
-    def _known(self, what: str) -> Fraction:
-        if not self.is_rational:
-            refuse(f"{what} in a bonus that is to be proved")
-        return Fraction(self.term.head)
+def _term(number: Real) -> Term:
+    if number.is_rational:
+        return terms.number(number.value)
+    if number.operation not in _OPERATIONS:
+        refuse(f"{'∞' if number.is_infinite else 'a rounded variable'} in a bonus to be proved")
+    parts = (_term(part) if type(part) is Real else part for part in number.arguments)
+    return _OPERATIONS[number.operation](*parts)
 
 
 def _power(base: Term, exponent: Term) -> Term:
@@ -104,12 +65,11 @@ def _power(base: Term, exponent: Term) -> Term:
     return base.sqrt() if is_root else base**exponent
 
 
-class _Run(Evaluation):
+class _Run(Exact):
     """One way through the bonus. `met` has the comparisons that are true on it."""
 
-    kind = _Traced
-
     def __init__(self, way: Way) -> None:
+        super().__init__()
         self.way, self.steps = way, 0
         self.met: list[Term] = []
 
@@ -118,14 +78,29 @@ class _Run(Evaluation):
         if self.steps > _MOST_STEPS:
             refuse("a bonus with so many steps")
 
+    def operate(self, name: str, *arguments: Real) -> Real:
+        if name in ("minimum", "power") and any(x.value is None for x in arguments):
+            return Real(None, name, arguments)  # terms have these, so they stay as written
+        return super().operate(name, *arguments)
+
+    def decide(self, number: Real, signs: Signs) -> bool:
+        sides = number.arguments if number.operation == "-" else (number, Real.of(0))
+        condition = _RELATIONS[signs](*map(_term, sides))
+        if answer := self.way.answer(str(condition)):
+            self.met.append(condition)
+        return answer
+
+    def require(self, number: Real, signs: Signs) -> bool:
+        return True  # the kernel proves nothing of a term outside its domain
+
 
 def _as_term(bonus: Any, variables: dict[str, Term]) -> Term:
-    given, cases = {name: _Traced(term) for name, term in variables.items()}, []
+    given, cases = {name: unknown(term) for name, term in variables.items()}, []
+    reading = Reading(lambda value, name: Real.of(value), literals=True)
     try:
         for way in every_way(_MOST_CASES):
             with _Run(way) as run:
-                reading = Reading(lambda value, name: _Traced.of(value), literals=True)
-                cases.append((run.met, _Traced.of(reading.call(bonus, "bonus", given)).term))
+                cases.append((run.met, _term(Real.of(reading.call(bonus, "bonus", given)))))
     except InputError:
         raise
     except Exception as error:
