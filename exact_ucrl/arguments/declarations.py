@@ -15,7 +15,6 @@ from exact_ucrl.arguments.terms import (
     names,
     number,
     of_kind,
-    symbols_in,
     whole,
 )
 from exact_ucrl.core.errors import InputError
@@ -71,7 +70,7 @@ class Declarations:
         )
 
     def _own(self, term: Term) -> Term:
-        used: list[Index | Symbol] = [*term.free, *symbols_in(term)]
+        used: list[Index | Symbol] = [*term.free, *term.symbols]
         for one in used:
             if self._declared.get(one.name) is not one:
                 raise InputError(f"{one.name} was not declared in this argument")

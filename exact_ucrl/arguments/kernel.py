@@ -72,7 +72,7 @@ class Argument(Declarations):
         super().__init__()
         self.lines: dict[str, Line] = {}
         self._time_limit = validation.time_limit(time_limit)
-        self._witness = Values({})
+        self.witness()
 
     # Premises
 
@@ -107,6 +107,7 @@ class Argument(Declarations):
         evaluated exactly, so choose rational numbers.
         """
         self._witness = Values({**(values or {}), **more})
+        self._checked: set[Line] = set()  # lines that are right, with all that they rest on
 
     # Rules
 
@@ -269,9 +270,8 @@ class Argument(Declarations):
                 return symbol.name, reason
         premises = [one for one in self.lines.values() if one.rule == PREMISE]
         goals = list(self.lines.values()) if line is None else [line]
-        checked: set[Line] = set()
         for goal in premises + goals:
-            if failure := self._failure(goal, goal.origin.name, checked):
+            if failure := self._failure(goal, goal.origin.name):
                 return failure
         if not goals:
             return "the first line", "there is none"
@@ -306,18 +306,20 @@ class Argument(Declarations):
         shown = ["\n  ".join([title, *entries]) for title, entries in sections.items() if entries]
         return "\n\n".join([*shown, verdict])
 
-    def _failure(self, line: Line, name: str, checked: set[Line]) -> tuple[str, str] | None:
+    def _failure(self, line: Line, name: str) -> tuple[str, str] | None:
         """`name` is that of the nearest named line, which answers for the unnamed ones."""
-        if line in checked:
+        if line in self._checked:
             return None
         for cited in line.cites:
-            if failure := self._failure(cited, cited.name or name, checked):
+            if failure := self._failure(cited, cited.name or name):
                 return failure
         reason = line.check()
         if line.rule == PREMISE and not line.is_schema:
             reason = reason or self._witness.objection(line.formula, line.indices)
-        checked.add(line)
-        return (name, reason) if reason else None
+        if reason:
+            return name, reason
+        self._checked.add(line)
+        return None
 
     def _derived(self, name: str, rule: str, formula: Term, reasons: tuple[Reason, ...]) -> Line:
         cites = tuple(reason for reason in reasons if isinstance(reason, Line))

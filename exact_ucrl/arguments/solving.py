@@ -16,7 +16,7 @@ from decimal import Context
 from fractions import Fraction
 from typing import Any
 
-from exact_ucrl.arguments.terms import BINDERS, Index, Symbol, Term, number, substitute, symbols_in
+from exact_ucrl.arguments.terms import BINDERS, Index, Symbol, Term, number, substitute
 from exact_ucrl.arguments.values import EXACT, compute
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.inequalities.findings import Finding
@@ -70,7 +70,7 @@ def _rounded(value: float | Fraction) -> str:
 
 def _last_terms(term: Term) -> Iterator[Term]:
     """The recursion that defines each sum whose end has an index, or is a plain number."""
-    if term.operation == "sum" and (term.parts[1].free or not symbols_in(term.parts[1])):
+    if term.operation == "sum" and (term.parts[1].free or not term.parts[1].symbols):
         first, last, body = term.parts
         shorter = Term("sum", (first, last - 1, body), term.head)
         if first.operation == last.operation == "number" and 0 < last.head - first.head < _FEW:

@@ -11,7 +11,7 @@ import itertools
 import math
 import numbers
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NoReturn
@@ -45,7 +45,7 @@ class Term:
 
     def __init__(self, operation: str, parts: tuple[Term, ...] = (), head: Any = None) -> None:
         self.operation, self.parts, self.head = operation, parts, head
-        self.free: frozenset[Index] = frozenset().union(*(part.free for part in parts))
+        self.free: frozenset[Index] = frozenset().union(*[part.free for part in parts])
         if operation in BINDERS:
             self.free -= {head}
 
@@ -98,7 +98,17 @@ class Term:
 
     def with_parts(self, parts: Iterable[Term]) -> Term:
         """The same operation on other terms."""
-        return Term(self.operation, tuple(parts), self.head) if self.parts else self
+        is_same = all(map(operator.is_, parts := tuple(parts), self.parts))
+        return self if is_same else Term(self.operation, parts, self.head)
+
+    @functools.cached_property
+    def symbols(self) -> frozenset[Symbol]:
+        """The quantities that it mentions, in definitions too."""
+        found = frozenset().union(*(part.symbols for part in self.parts))
+        if self.operation != "quantity":
+            return found
+        definition = self.head.definition
+        return found.union([self.head], () if definition is None else definition.symbols)
 
     @property
     def is_statement(self) -> bool:
@@ -301,21 +311,11 @@ def substitute(term: Term, values: Mapping[Any, Any]) -> Term:
 
 def expand(term: Term, symbols: set[Symbol]) -> Term:
     """Put their definitions for the defined `symbols`, again and again."""
+    if term.symbols.isdisjoint(symbols):
+        return term
     if term.operation == "quantity" and term.head in symbols:
         return expand(term.head.at(term.head.definition, term.parts), symbols)
     return term.with_parts(expand(part, symbols) for part in term.parts)
-
-
-def subterms(term: Term) -> Iterator[Term]:
-    yield term
-    for part in term.parts:
-        yield from subterms(part)
-
-
-def symbols_in(term: Term) -> set[Symbol]:
-    """The quantities that a term mentions, in definitions too."""
-    found = {part.head for part in subterms(term) if part.operation == "quantity"}
-    return found.union(*(symbols_in(one.definition) for one in found if one.definition is not None))
 
 
 def names(indices: Iterable[Index]) -> str:
@@ -327,7 +327,7 @@ def all_of(formulas: Iterable[Term]) -> Term:
 
 
 def of_kind(term: Term, *kinds: str) -> set[Symbol]:
-    return {symbol for symbol in symbols_in(term) if symbol.kind in kinds}
+    return {symbol for symbol in term.symbols if symbol.kind in kinds}
 
 
 def as_time(time: tuple[Term, ...]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import operator
@@ -69,6 +70,11 @@ def compute(term: Term, leaf: Callable[[Term], Any], arithmetic: Mapping[str, An
         return arithmetic[term.operation](*map(value, parts))
 
     return value(term)
+
+
+@functools.lru_cache(maxsize=256)
+def _declared(symbol: Symbol) -> list[Term]:
+    return symbol.bounds_on(symbol(*symbol.indices))
 
 
 class Values:
@@ -145,7 +151,7 @@ class Values:
         value = self.arithmetic["number"](given(*arguments) if callable(given) else given)
         in_bounds = all(
             compute(bound, lambda x: value if x.head is symbol else self.of(x, {}), self.arithmetic)
-            for bound in symbol.bounds_on(symbol(*arguments))
+            for bound in _declared(symbol)
         )
         if not in_bounds or (symbol.whole and value != int(value)):
             raise ValueError(f"{symbol(*arguments)} is {value}, against its declaration")

@@ -30,6 +30,8 @@ from exact_ucrl.inequalities.statement import (
 class Lemma(Statement):
     """Without `exact`, the functions are not read, and only ever called in floats."""
 
+    first_look = 150  # the check in floats draws on these points
+
     def __init__(
         self,
         left: Any,

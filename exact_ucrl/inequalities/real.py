@@ -67,7 +67,7 @@ def signs_of(value: Any) -> Signs:
 
 def enclosed(value: Any) -> Any:
     """A Fraction as an enclosure, at flint's current precision. Anything else stays as it is."""
-    return arb(fmpq(value.numerator, value.denominator)) if type(value) is Fraction else value
+    return arb(fmpq(*value.as_integer_ratio())) if type(value) is Fraction else value
 
 
 def _power(x: arb, n: int) -> arb:
@@ -103,7 +103,8 @@ def formula(operation: str, *arguments: Any) -> Real:
 
 
 def _bits(x: Fraction) -> int:
-    return x.numerator.bit_length() + x.denominator.bit_length() - 2
+    top, bottom = x.as_integer_ratio()
+    return top.bit_length() + bottom.bit_length() - 2
 
 
 def _combine(operation: str, x: Real, y: Real) -> Real:
@@ -147,14 +148,14 @@ class Real(Number):
     def of(cls, value: Any) -> Real:
         if type(value) is Real:
             return value
+        if isinstance(value, int | Truth):
+            return Real(Fraction(bool(value) if type(value) is Truth else value))
         if type(value) is NoValue:
             fail(value.error)
-        if isinstance(value, int | numbers.Rational):
+        if isinstance(value, numbers.Rational):
             return Real(Fraction(int(value.numerator), int(value.denominator)))
         if isinstance(value, numbers.Real):
             return current().read(float(value))
-        if isinstance(value, Truth):
-            return Real(Fraction(bool(value)))
         raise TypeError(f"expected a real number, not {type(value).__name__}")
 
     def apply(self, name: str, *others: Any) -> Real:
@@ -179,7 +180,9 @@ class Real(Number):
 
     def signs(self) -> Signs:
         """The signs that the value or its enclosure leaves possible."""
-        return ANY_SIGN if self.value is None else signs_of(self.value)
+        if self.value is None:
+            return ANY_SIGN
+        return signs_of(self.value.numerator if type(self.value) is Fraction else self.value)
 
     def has(self, signs: Signs) -> bool:
         """Whether the sign is one of `signs`. Raises TooClose if the enclosure leaves it open."""
@@ -219,7 +222,7 @@ class Real(Number):
         return hash(self.value)
 
     def __int__(self) -> int:
-        return operator.index(Real.of(math.trunc(self)))
+        return int(self.value) if self.is_rational else operator.index(Real.of(math.trunc(self)))
 
     def __index__(self) -> int:
         if type(self._known()) is arb and self.value.contains_integer():

@@ -59,7 +59,8 @@ def widened(number: Real) -> Real:
 
 
 def _is_float(number: Fraction) -> bool:
-    return abs(number) < _LARGEST and float(number) == number
+    top, bottom = ratio = number.as_integer_ratio()
+    return abs(top) // bottom < _LARGEST and (top / bottom).as_integer_ratio() == ratio
 
 
 def agree(exact: Real, computed: float) -> bool:

@@ -39,6 +39,7 @@ class Statement:
     """
 
     exact = True
+    first_look = 8  # the points that the search tries before the prover has a turn
     selects = False  # whether a function uses `np.where`, which can drop what has no value
 
     def __init__(

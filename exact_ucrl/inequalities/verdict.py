@@ -27,7 +27,6 @@ from exact_ucrl.inequalities.statement import Point, Statement
 WORKING_SHARE = 15 / 16
 """Of the time limit. The rest is kept for the check in floats."""
 
-_FIRST_LOOK = 150
 _FEW_TIES = 20
 
 
@@ -60,7 +59,7 @@ class Check:
             if self.statement.size <= self.cases:
                 self._every_point()
             else:
-                self.look(_FIRST_LOOK, 1 / 8)
+                self.look(self.statement.first_look, 1 / 8)
                 self.prove(self.cases // 8)
                 for turns_left in () if self.is_settled else (4, 3, 2, 1):
                     search.grow()
@@ -159,7 +158,7 @@ class Check:
         done = len(search.tried)
         if done < len(points):
             with self.clock.share(1 / 8):
-                search.explore(0 if self.is_settled else _FIRST_LOOK)
+                search.explore(0 if self.is_settled else statement.first_look)
             with self.clock.share(1 / 4):
                 self.prove()
             if self.is_settled:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import flint
@@ -188,6 +188,7 @@ class Algebra:
         self._places: dict[tuple[Any, ...], int] = {}
         self._nodes: dict[int, Form] = {}
         self._one = self.ring.constant(1)
+        self.atom: Callable[[int], Form] = cache(lambda index: self.form(self.generators[index]))
 
     @property
     def is_crowded(self) -> bool:
@@ -203,7 +204,7 @@ class Algebra:
             common = top.gcd(bottom)
             common *= (bottom / common).leading_coefficient()
             top, bottom = top / common, bottom / common
-        if (key := f"{top}:{bottom}") not in self.forms:
+        if (key := str(top) if bottom.is_one() else f"{top}:{bottom}") not in self.forms:
             self.forms[key] = Form(self, top, bottom)
         return self.forms[key]
 
@@ -214,9 +215,6 @@ class Algebra:
         if type(value) is Fraction:
             value = fmpq(value.numerator, value.denominator)
         return self.quotient(self._one * value, self._one)
-
-    def atom(self, index: int) -> Form:
-        return self.form(self.generators[index])
 
     def of_kind(self, atoms: Iterable[int], *kinds: str) -> list[int]:
         return [i for i in sorted(atoms) if self.atoms[i].kind in kinds]

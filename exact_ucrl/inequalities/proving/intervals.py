@@ -1,7 +1,7 @@
 """An interval for each node of a tape, which spares the prover the cases that plainly cannot occur.
 
-An interval holds the node's value wherever it has one. Its ends are computed exactly or by Arb, and
-then rounded outwards to floats.
+An interval holds the node's value wherever it has one. Its ends are computed by Arb, and then
+rounded outwards to floats.
 """
 
 from __future__ import annotations
@@ -14,27 +14,24 @@ from typing import Any
 from flint import arb
 
 from exact_ucrl.inequalities.proving.tape import Node, Tape
-from exact_ucrl.inequalities.real import ENCLOSE, Real, Signs
+from exact_ucrl.inequalities.real import ENCLOSE, Real, Signs, enclosed
 
 Span = tuple[float, float]
 
 _LINE = -math.inf, math.inf
-_LARGEST = 1e308
 
 
-def _around(value: Any) -> Span:
-    """Floats below and above a rational, an enclosure or an infinity."""
+def _around(value: Fraction | arb | float) -> Span:
+    """Floats below and above a number or an enclosure."""
     if isinstance(value, float):
         return value, value
-    if type(value) is arb and not value.is_finite():
+    if not (ball := arb(enclosed(value))).is_finite():
         return _LINE
-    least, most = (value.lower(), value.upper()) if type(value) is arb else (value, value)
-    low, high = (float(max(min(end, _LARGEST), -_LARGEST)) for end in (least, most))
-    if not low <= least:
-        low = math.nextafter(low, -math.inf) if low > -_LARGEST else -math.inf
-    if not high >= most:
-        high = math.nextafter(high, math.inf) if high < _LARGEST else math.inf
-    return low, high
+    low, high = float(least := ball.lower()), float(most := ball.upper())
+    return (
+        low if low <= least else math.nextafter(low, -math.inf),
+        high if high >= most else math.nextafter(high, math.inf),
+    )
 
 
 def hull(values: Sequence[Any]) -> Span:
@@ -44,13 +41,13 @@ def hull(values: Sequence[Any]) -> Span:
 
 
 def _sum(a: float, b: float) -> Any:
-    return a + b if math.isinf(a) or math.isinf(b) else Fraction(a) + Fraction(b)
+    return a + b if math.isinf(a) or math.isinf(b) else arb(a) + b
 
 
 def _product(a: float, b: float) -> Any:
     if not (a and b):
         return 0.0
-    return a * b if math.isinf(a) or math.isinf(b) else Fraction(a) * Fraction(b)
+    return a * b if math.isinf(a) or math.isinf(b) else arb(a) * b
 
 
 def _times(x: Span, y: Span) -> Span:
@@ -62,7 +59,7 @@ def _reciprocal(x: Span) -> Span:
     if low < 0 < high or low == high == 0:
         return _LINE
     at_zero = math.inf if high > 0 else -math.inf
-    return hull([0.0 if math.isinf(end) else 1 / Fraction(end) if end else at_zero for end in x])
+    return hull([0.0 if math.isinf(end) else 1 / arb(end) if end else at_zero for end in x])
 
 
 def _absolute(x: Span) -> Span:

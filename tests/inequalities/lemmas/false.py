@@ -67,18 +67,18 @@ def proved(statement: Statement, seconds: float, rounds: int = 5) -> bool:
 
 @mock.patch.object(Samples, "contradict", lambda *_: False)
 def proved_for_every_length(statement: Statement, seconds: float) -> bool:
-    """The second attempt leaves all the time to induction."""
+    """If the time runs out, a second attempt leaves all of it to induction."""
 
-    def attempt() -> bool:
+    def attempt(clock: Clock) -> bool:
         try:
-            return proves_every_length(statement, Clock(seconds))
+            return proves_every_length(statement, clock)
         except (CannotTrace, OutOfTime):
             return False
 
-    if attempt():
+    if attempt(clock := Clock(seconds)):
         return True
     with mock.patch.object(GoalWithTotals, "by_entries", lambda *_: False):
-        return attempt()
+        return clock.left <= 0 and attempt(Clock(seconds))
 
 
 _TERMS = ["x", "x * x", "x * y", "abs(x - y)", "a * x", "a * x * x", "a * a", "np.sqrt(a)", "1"]
