@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -45,7 +45,31 @@ Reason = Line | Symbol | Term
 AnyLine = TypeVar("AnyLine", bound=Line)
 
 
-class Argument(Declarations):
+class Verdict:
+    """What a proof's first `failure` comes to. A proof is true only if it holds."""
+
+    failure: Callable[..., tuple[str, str] | None]
+
+    @property
+    def status(self) -> str:
+        """Is "holds" if every line is proved, and otherwise "unrefuted"."""
+        return "unrefuted" if self.failure() else "holds"
+
+    @property
+    def failed_at(self) -> str | None:
+        """The name of the first line that is not proved."""
+        return failure[0] if (failure := self.failure()) else None
+
+    @property
+    def reason(self) -> str:
+        """Why that line is not proved."""
+        return failure[1] if (failure := self.failure()) else ""
+
+    def __bool__(self) -> bool:
+        return not self.failure()
+
+
+class Argument(Declarations, Verdict):
     """A proof that is checked line by line, for all values of its constants.
 
     Declare quantities and indices, state premises, and derive each further line from earlier ones.
@@ -242,21 +266,6 @@ class Argument(Declarations):
     # The verdict
 
     @property
-    def status(self) -> str:
-        """Is "holds" if every line is proved, and otherwise "unrefuted"."""
-        return "unrefuted" if self.failure() else "holds"
-
-    @property
-    def failed_at(self) -> str | None:
-        """The name of the first line that is not proved."""
-        return failure[0] if (failure := self.failure()) else None
-
-    @property
-    def reason(self) -> str:
-        """Why that line is not proved."""
-        return failure[1] if (failure := self.failure()) else ""
-
-    @property
     def premises(self) -> list[str]:
         """All that is taken on trust: what was declared of each quantity, and the premises."""
         declared = map(self._in_words, self._symbols("constant", "random"))
@@ -281,9 +290,6 @@ class Argument(Declarations):
 
     def __getitem__(self, name: str) -> Line:
         return self.lines[name]
-
-    def __bool__(self) -> bool:
-        return not self.failure()
 
     def __repr__(self) -> str:
         return f"<Argument of {len(self.lines)} lines>"

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from exact_ucrl.inequalities.findings import TOO_CLOSE, Case, Finding
+from exact_ucrl.inequalities.findings import MEASURED, TOO_CLOSE, Case, Finding
 from exact_ucrl.inequalities.real import TooClose, real
 
 PROBABILITY = "exact probability"
-SIMULATION = "simulation with a confidence interval"
 COUNTEREXAMPLE = "counterexample"
-GROWTH = "measured growth"
+SIMULATION, GROWTH = MEASURED
 
 CONFIDENCE = 0.99
 ROUNDING = 1e-9

@@ -149,7 +149,7 @@ class Real(Number):
         if type(value) is Real:
             return value
         if isinstance(value, int | Truth):
-            return Real(Fraction(bool(value) if type(value) is Truth else value))
+            return Real(Fraction(value if isinstance(value, int) else bool(value)))
         if type(value) is NoValue:
             fail(value.error)
         if isinstance(value, numbers.Rational):

@@ -146,6 +146,11 @@ def test_a_violation_that_no_random_float_meets_is_found(name):
     assert all(finding.where.values()) and len(str(finding)) < 200
 
 
+def test_a_violation_where_two_numbers_vanish_in_proportion_is_found():
+    where = searched(*typed.LEMMAS["mean-hellinger"](0.999))
+    assert min(filter(None, where["p"])) < 0.01
+
+
 def test_a_power_of_a_huge_whole_number_is_not_written_out():
     assert check_inequality(lambda n: 2 ** math.floor(n), lambda n: 3**n, {"n": 10**30}).holds
 

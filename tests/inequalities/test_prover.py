@@ -122,6 +122,13 @@ def test_boxes_alone_prove_a_bound_with_room_and_no_other(bound, ends, expected)
     assert task.by_boxes(800 if ends == 3 else 100) == expected
 
 
+def test_boxes_close_in_on_a_lone_counterexample_among_whole_numbers():
+    ranges = {"n": range(1, 60), "m": range(1, 60)}
+    (task,) = Prover(Lemma(2, lambda n, m: abs(n * n - 13 * m * m), ranges), Clock(600)).open
+    assert not task.by_boxes(800)
+    assert task.suspects == [(17, 4)]  # the places of n = 18 and m = 5
+
+
 def test_random_false_statements_are_not_proved():
     results = [r for r in (false.trial(number, 600, rounds=2) for number in range(6)) if r]
     assert not any(wrongly for _, wrongly, _ in results)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from exact_ucrl.arguments.kernel import Argument
+from exact_ucrl.arguments.kernel import Argument, Verdict
 from exact_ucrl.arguments.lines import Line
 from exact_ucrl.arguments.values import Values
 from exact_ucrl.claims.regret import lecture, relaxation, ucbvi
@@ -55,7 +55,7 @@ checked = functools.cache(build)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RegretProof:
+class RegretProof(Verdict):
     """A bound on the regret, and the argument for it. It is true only if the proof holds.
 
     Printing it shows what was taken on trust, and each line with the formula that was proved.
@@ -73,25 +73,13 @@ class RegretProof:
     agent: str
     argument: Argument
     conclusion: Line
-    _failure: tuple[str, str] | None = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "_failure", self.argument.failure())
+        self.failure()  # the lines are checked now, and remembered
 
-    @property
-    def status(self) -> str:
-        """Is "holds", for all S, A, H, K and δ, or "unrefuted" if some line is not proved."""
-        return "unrefuted" if self._failure else "holds"
-
-    @property
-    def failed_at(self) -> str | None:
-        """The name of the first line that is not proved."""
-        return self._failure[0] if self._failure else None
-
-    @property
-    def reason(self) -> str:
-        """Why that line is not proved."""
-        return self._failure[1] if self._failure else ""
+    def failure(self) -> tuple[str, str] | None:
+        """The first line that is not proved, and why."""
+        return self.argument.failure()
 
     @property
     def premises(self) -> list[str]:
@@ -112,15 +100,12 @@ class RegretProof:
         self, states: int, actions: int, horizon: int, episodes: int, delta: float = 0.05
     ) -> float:
         """The proved bound on the regret after `episodes` episodes, for rewards in [0, 1]."""
-        if self._failure:
+        if not self:
             raise InputError(f"no bound was proved: the line {self.failed_at} fails")
         sizes = {"states": states, "actions": actions, "horizon": horizon, "episodes": episodes}
         given = dict(zip("SAHK", map(validation.whole, sizes.values(), sizes), strict=True))
         values = Values({**given, "δ": Fraction(validation.failure_probability(delta))})
         return float(values.of(self.conclusion.formula.parts[1], {}).approximate())
-
-    def __bool__(self) -> bool:
-        return not self._failure
 
     def __repr__(self) -> str:
         return f"<RegretProof {self.status}: {self._summary}>"
@@ -130,7 +115,7 @@ class RegretProof:
 
     @property
     def _summary(self) -> str:
-        if self._failure:
+        if not self:
             return f"no bound for {self.agent}, as the line {self.failed_at} fails"
         return f"for {self.agent}, {self.conclusion.formula} with probability {self.probability}"
 
