@@ -9,6 +9,7 @@ from scipy import sparse
 import exact_ucrl as eu
 from exact_ucrl.compiled.kernels import callable_from_python
 from exact_ucrl.models.environments import built_in
+from exact_ucrl.planning import settle
 
 RIVERSWIM_GAIN = Fraction(7203, 16805)
 
@@ -16,6 +17,12 @@ RIVERSWIM_GAIN = Fraction(7203, 16805)
 def cycle(states):
     here = np.arange(states)
     return sparse.csr_array((np.ones(states), (here, (here + 1) % states)))
+
+
+@pytest.fixture
+def sweeps_in_python(monkeypatch):
+    """Sweep as for a large model, and compile no loop for each kind of set."""
+    monkeypatch.setattr(settle, "THREADED_FROM", 0)
 
 
 def sets_around(mdp, samples):
@@ -39,7 +46,7 @@ def test_riverswim_has_its_known_gain_and_the_bias_proves_it():
 
 @pytest.mark.parametrize("name", ["l1", "support", "interval", "kl"])
 @pytest.mark.parametrize("samples", [0, 3000])
-def test_the_gain_agrees_with_the_occupancy_lp(name, samples):
+def test_the_gain_agrees_with_the_occupancy_lp(name, samples, sweeps_in_python):
     mdp = eu.riverswim(4)
     confidence = sets_around(mdp, samples)[name]
     best = eu.optimistic_gain(confidence, mdp.rewards)
@@ -51,7 +58,7 @@ def test_the_gain_agrees_with_the_occupancy_lp(name, samples):
 
 @pytest.mark.parametrize("name", ["l1", "support", "interval", "kl"])
 @pytest.mark.parametrize("sense", ["max", "min"])
-def test_every_method_brackets_the_same_gain(name, sense):
+def test_every_method_brackets_the_same_gain(name, sense, sweeps_in_python):
     mdp = eu.random_mdp(3, 2)
     confidence = sets_around(mdp, 3000)[name]
     methods = ["greedy", "lp"] if name == "kl" else ["greedy", "lp", "exact"]
