@@ -22,6 +22,7 @@ from exact_ucrl.core.files import whole_file
 from exact_ucrl.models.mdp import MDP
 from exact_ucrl.planning.stationary import Bracket, StationaryPlan
 from exact_ucrl.sets.base import ConfidenceSet
+from exact_ucrl.sets.l1.ball import L1Set
 from exact_ucrl.sets.step import optimistic_step, sign_of
 
 _NOISE = {"greedy": 1e-15, "lp": 1e-9}  # relative error of a method's probabilities
@@ -303,7 +304,7 @@ def certify(
         return Certificate(*extended, None, None, proof)
 
     most = {state: upper.at(state) for state in problem.start.whole}
-    if problem.kind == "l1":
+    if isinstance(confidence, L1Set):
         spare = min(effort * WORK_A_SECOND, checker.MAX_WORK - work)
         proof["trees"] = grow_trees(confidence, rewards, problem, stationary, most, spare)
         most |= {tree["start"]: Fraction(tree["upper"]) for tree in proof["trees"]}

@@ -1,51 +1,32 @@
 """What planning with no horizon needs of a known model or a confidence set, under one name."""
 
-from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray
+from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray
+from exact_ucrl.compiled.kernels import Kernel
 from exact_ucrl.core.rows import Rows, store_rows
 from exact_ucrl.sets.base import ConfidenceSet
 from exact_ucrl.sets.l1.ball import L1Set
 from exact_ucrl.sets.step import kernel_for, optimistic_step, sign_of
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
 EPSILON = 2.0**-52
 _THIN = 25  # dense rows with fewer than one entry in this many are swept as sparse ones
 
 
-def _rounding(kernel: Any, states: int) -> float:
+def _rounding(kernel: Kernel, states: int) -> float:
     """Bounds a kernel's error for values in [0, 1]. A row is summed to scale it, and then twice."""
     starts = getattr(kernel, "starts", None)
     longest_row = states if starts is None else int(np.diff(starts).max())
     return (2 * longest_row + 16) * EPSILON
 
 
-class Backup(ABC):
-    """The map from values v to p·v in each row, where p is known or is chosen from a set."""
+class KnownBackup:
+    """The map from values v to p·v in each row. Its attributes are those of `SetBackup`."""
 
-    kernel: Any
-    entries: int  # numbers that one backup reads
-    available: BoolArray
-    error: float  # of one backup, for values in [0, 1]
-    sign: int = 1  # −1 if p is chosen against the policy
-    by_lp: bool = False
+    sign, by_lp = 1, False
 
-    @abstractmethod
-    def model(self, values: FloatArray) -> "csr_array":
-        """The rows that attain the backup of `values`."""
-
-    @abstractmethod
-    def largest(self, values: FloatArray) -> FloatArray:
-        """The largest p·values that each row allows, as a flat array."""
-
-
-class KnownBackup(Backup):
     def __init__(self, rows: Rows, available: BoolArray) -> None:
         from scipy import sparse
 
@@ -58,19 +39,24 @@ class KnownBackup(Backup):
         self.error = _rounding(self.kernel, rows.states)
 
     @cached_property
-    def _matrix(self) -> "csr_array":
+    def _matrix(self) -> CSR:
         from scipy import sparse
 
         return sparse.csr_array(self._rows.probabilities())
 
-    def model(self, values: FloatArray) -> "csr_array":
+    def model(self, values: FloatArray) -> CSR:
         return self._matrix
 
     def largest(self, values: FloatArray) -> FloatArray:
         return self._matrix @ values
 
 
-class SetBackup(Backup):
+class SetBackup:
+    """The same where p is chosen from a set: for the policy, or if `sign` is −1 against it.
+
+    One backup reads `entries` numbers, and errs by at most `error` for values in [0, 1].
+    """
+
     def __init__(
         self, confidence: ConfidenceSet, method: str, sense: str, solver: str | None
     ) -> None:
@@ -82,7 +68,8 @@ class SetBackup(Backup):
         if self.by_lp:
             self.error += confidence.lp_tolerance
 
-    def model(self, values: FloatArray) -> "csr_array":
+    def model(self, values: FloatArray) -> CSR:
+        """The rows that attain the backup of `values`."""
         from scipy import sparse
 
         confidence, unit = self._confidence, values / (np.abs(values).max() or 1)
@@ -92,8 +79,12 @@ class SetBackup(Backup):
         return rows
 
     def largest(self, values: FloatArray) -> FloatArray:
+        """The largest p·values that each row allows, as a flat array."""
         step = optimistic_step(self._confidence, values, self._method, "max", self._solver)
         return np.ravel(step.value)
+
+
+Backup = KnownBackup | SetBackup
 
 
 def backup_for(confidence: ConfidenceSet, method: str, sense: str, solver: str | None) -> Backup:

@@ -13,20 +13,16 @@ as it cannot be the hardest to reach. A target that it leaves open goes to polic
 import math
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import IntArray
+from exact_ucrl.compiled.arrays import CSR, IntArray
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError, SolverError
 from exact_ucrl.models.mdp import MDP, require_mdp
 from exact_ucrl.planning.backups import EPSILON
 from exact_ucrl.planning.markov import ChainSolver, ShortestPaths
 from exact_ucrl.planning.summary import outward
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 MOST_STATES = 5000  # every state is a target, and costs some sweeps or a few linear solves
 _TOLERANCE = 1e-6  # on the residual of the times, which bounds their relative error
@@ -89,7 +85,7 @@ class _Search:
 
     def __init__(
         self,
-        rows: "csr_array",
+        rows: CSR,
         paths: ShortestPaths,
         time_limit: float,
         progress: Callable[[int], object] | None,

@@ -6,15 +6,11 @@ its diagonal. A chain that mixes slowly, which is when a solve pays, then often 
 """
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
+from exact_ucrl.compiled.arrays import CSR, BoolArray, FloatArray, IntArray, Table
 from exact_ucrl.core.csr import entry_rows
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _WIDEST_BAND = 64  # beyond this, a general sparse factorisation is faster
 _ALWAYS_DENSE = 100  # states
@@ -27,7 +23,7 @@ class ChainSolver:
     operations of LAPACK to one entry.
     """
 
-    def __init__(self, graph: "csr_array") -> None:
+    def __init__(self, graph: CSR) -> None:
         from scipy.sparse import csgraph
 
         states = graph.shape[0]
@@ -50,9 +46,7 @@ class ChainSolver:
             flops = min(flops, sparse_flops)
         self.work = flops / 10
 
-    def solve(
-        self, chain: "csr_array | FloatArray", discounts: FloatArray, b: FloatArray
-    ) -> FloatArray:
+    def solve(self, chain: Table, discounts: FloatArray, b: FloatArray) -> FloatArray:
         """x = b + discounts·(chain @ x), or NaN where rounding makes that singular."""
         from scipy import sparse
         from scipy.linalg import lapack
@@ -91,7 +85,7 @@ class ChainSolver:
 class ShortestPaths:
     """Policies that head for given states, along paths on which a move's length is 1/p."""
 
-    def __init__(self, rows: "csr_array", usable: BoolArray) -> None:
+    def __init__(self, rows: CSR, usable: BoolArray) -> None:
         """`rows` is a whole model, of which only the pairs that are `usable[s, a]` are taken."""
         from scipy import sparse
 

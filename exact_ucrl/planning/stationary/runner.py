@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 def _is_loaded(routine: Any) -> bool:
-    return numba.config.DISABLE_JIT or bool(routine.signatures)
+    return numba.config.DISABLE_JIT or bool(routine.overloads)
 
 
 class Runner:
