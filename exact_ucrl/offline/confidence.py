@@ -49,8 +49,8 @@ def confidence_set(log: Log, preset: Preset, delta: float) -> ConfidenceSet:
         states, actions = unsettled.shape
         radius = l1_radius(log.settled, states, actions, delta)
         radius += 2 * unsettled / np.maximum(log.settled + unsettled, 1)
-        estimate = L1Set.from_counts(counts, delta, **marks).estimate
-        return L1Set(estimate, np.where(log.settled > 0, radius, np.maximum(radius, 2)), **marks)
+        radius = np.where(log.settled > 0, radius, np.maximum(radius, 2))
+        return L1Set.from_counts(counts, delta, radius=lambda _: radius.ravel(), **marks)
     if unsettled.any():
         kept = (unsettled == 0).reshape(*counts.shape[:-1], 1)
         counts = sp.csr_array(counts * kept) if sp.issparse(counts) else counts * kept

@@ -22,10 +22,13 @@ def uncertainty_costs(
 ) -> FloatArray:
     """cost[s, a], in units of value, from the lower and upper values and the latter's policy."""
     counts, (states, actions) = sp.csr_array(log.counts.reshape(-1, len(start))), log.visits.shape
-    widths, reached, costs = ends[1] - ends[0], start, np.zeros(states * actions)
+    widths, costs = ends[1] - ends[0], np.zeros(states * actions)
+    reached, visits = start, np.maximum(log.visits.ravel(), 1)
     for h, chosen in enumerate(policy):
-        pairs = np.arange(states) * actions + chosen
-        rows, visits = counts[pairs], np.maximum(log.visits.flat[pairs], 1)
-        costs[pairs] += reached * np.maximum(widths[h] - rows @ widths[h + 1] / visits, 0)
-        reached = (reached / visits) @ rows
+        here = np.flatnonzero(reached)
+        pairs = here * actions + chosen[here]
+        rows, shares = counts[pairs], reached[here] / visits[pairs]
+        added = widths[h, here] - rows @ widths[h + 1] / visits[pairs]
+        costs[pairs] += reached[here] * np.maximum(added, 0)
+        reached = shares @ rows
     return costs.reshape(states, actions)

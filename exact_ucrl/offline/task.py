@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -88,7 +89,7 @@ class Task:
         """What is left for a set that holds the true model, once the start is paid for."""
         return self.delta * (1 - _START_SHARE) if self.sampled_start else self.delta
 
-    @property
+    @cached_property
     def trivial(self) -> tuple[float, float]:
         """The interval that needs no data."""
         low, high = self.reward_range
@@ -108,7 +109,7 @@ class Task:
             doubts["start"] = "give the start (--start): the log does not show where episodes begin"
         return doubts
 
-    @property
+    @cached_property
     def start_radius(self) -> float:
         """The radius of a KL ball that holds the true start distribution."""
         if self.start_given or self.log.starts is None:

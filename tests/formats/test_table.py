@@ -26,7 +26,8 @@ def labels(table):
 @pytest.mark.parametrize("above", [0, 300])
 @pytest.mark.parametrize("separator", [",", " "])
 @pytest.mark.parametrize(
-    "pair", [("2.5", "2.50"), (7, "07"), (16, "0x10"), (-3, "-03"), (10**17 + 1, 10**17)]
+    "pair",
+    [("2.5", "2.50"), (7, "07"), (16, "0x10"), (-3, "-03"), (0, "-00"), (10**17 + 1, 10**17)],
 )
 def test_a_label_is_its_text_wherever_it_stands(tmp_path, monkeypatch, pair, above, separator):
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 256)
@@ -35,9 +36,10 @@ def test_a_label_is_its_text_wherever_it_stands(tmp_path, monkeypatch, pair, abo
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-def test_a_quoted_cell_may_hold_a_line_break(tmp_path, ending):
+def test_a_quoted_cell_may_hold_a_line_break(tmp_path, monkeypatch, ending):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 64)
     rows = [f'{i},"go\nnow",{i + 1}' if i % 5 == 0 else f"{i},stay,{i + 1}" for i in range(60)]
-    text = ending.join(["\ufeff# by hand, é", "s,a,sp", *rows[:9], *[""] * 50, *rows[9:]])
+    text = ending.join(["\ufeff# by hand, é", "s,a,sp", *rows[:9], *[""] * 200, *rows[9:]])
     frame = read(tmp_path, text).frame
     assert frame.state.tolist() == list(range(60)) == (frame.next_state - 1).tolist()
     assert frame.action.tolist() == ["go\nnow", *["stay"] * 4] * 12

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.dataset
 import pyarrow.fs
@@ -88,22 +87,23 @@ def cast(cells: pa.Array, *kinds: pa.DataType) -> pa.Array:
     return cells
 
 
+def _are_written_plainly(cells: pa.Array) -> bool:
+    """Whether these integers are written as Python writes them, and not as 012 or 0x1f."""
+    _, offsets, text = cells.buffers()
+    starts = np.frombuffer(offsets, np.int32)[cells.offset :][: len(cells) + 1]
+    begins_low = np.frombuffer(text, np.uint8).take(starts[:-1]) < ord("1")  # with 0 or a sign
+    unusual = cells.filter(begins_low & (np.diff(starts) > 1))
+    return unusual.cast(pa.int64()).cast(pa.string()).equals(unusual)
+
+
 def _typed(role: str, cells: pa.Array) -> pa.Array:
     """Flags, numbers or ids. If a cell is no such thing, or a name such as 012, all stay text."""
     if role in FLAG_ROLES:
         return cast(cells, pa.bool_())
     if role not in LABEL_ROLES:
         return cast(cells, pa.float64())
-    if (ids := cast(cells, pa.int32(), pa.int64())) is cells:
-        return cells
-    zeros = cells.filter(pc.starts_with(cells, "0"))
-    if pc.binary_length(zeros).to_numpy().max(initial=1) > 1:
-        return cells
-    return (
-        cells
-        if ids.to_numpy().min(initial=0) < 0 and pc.starts_with(cells, "-0").true_count
-        else ids
-    )
+    ids = cast(cells, pa.int32(), pa.int64())
+    return ids if ids is not cells and _are_written_plainly(cells) else cells
 
 
 def _joined(blocks: Sequence[pa.Array]) -> NDArray[np.generic] | pd.Series:
@@ -128,7 +128,11 @@ def _parse(source: str | pa.Buffer, above: int, header: Header, mark: str) -> pd
     for batch in text.make_fragment(source, pyarrow.fs.LocalFileSystem()).to_batches(schema):
         for key, cells in zip(blocks, batch.columns, strict=True):
             blocks[key].append(_typed(role_of(key), cells) if mark == "." else cells)
-    return pd.DataFrame({key: _joined(blocks.pop(key)) for key in header.roles}, copy=False)
+    columns = {}
+    for key in header.roles:
+        columns[key] = _joined(blocks.pop(key))
+        pa.default_memory_pool().release_unused()  # or the blocks would stay beside their column
+    return pd.DataFrame(columns, copy=False)
 
 
 def read_mark(path: Path, header: Header) -> str:
