@@ -22,19 +22,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from exact_ucrl.compiled.arrays import CSR, FloatArray, IntArray
-from exact_ucrl.compiled.jit import jit
 from exact_ucrl.compiled.kernels import THREADED_FROM, callable_from_python, is_compiled
 from exact_ucrl.core import validation
 from exact_ucrl.planning.backups import EPSILON, Backup, backup_for
 from exact_ucrl.planning.markov import ChainSolver, ShortestPaths
 from exact_ucrl.planning.penalties import DEPTH
 from exact_ucrl.planning.recursion import model_rewards
-from exact_ucrl.planning.sweeps import APERIODIC, Workspace, advance, iterate, workspace
+from exact_ucrl.planning.sweeps import (
+    APERIODIC,
+    Workspace,
+    advance,
+    compiled_iterate,
+    iterate,
+    workspace,
+)
 from exact_ucrl.sets.base import ConfidenceSet
 from exact_ucrl.sets.exact import exact_values
 from exact_ucrl.sets.step import METHODS, kernel_for, sign_of
 
-_compiled = jit(iterate)
 _UNDERFLOW = 1e-315  # more than a backup can lose among the subnormal floats
 _LARGEST_VALUE = 1e300
 # Work is counted in the entries that sweeps read, so that no result depends on a clock.
@@ -64,7 +69,7 @@ class ValueIteration:
     def __init__(self, backup: Backup, table: FloatArray, discount: float, rounded: bool) -> None:
         """`rounded` says that the rewards in `table` were not given as floats."""
         self.backup, self.discount = backup, discount
-        self._kernel, self._iterate = backup.kernel, _compiled
+        self._kernel, self._iterate = backup.kernel, compiled_iterate
         if not is_compiled(backup.kernel) or backup.entries >= THREADED_FROM:
             self._kernel = callable_from_python(backup.kernel, backup.entries)
             self._iterate = iterate

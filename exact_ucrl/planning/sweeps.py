@@ -8,9 +8,8 @@ Whatever v is, min d ≤ gain ≤ max d from every state when γ = 1, and the po
 gains at least min d. The values then move by `step`·d. A step of 1 is UCRL2's iteration, which
 never settles on a periodic model. A step below 1 is the aperiodicity transformation, which does.
 
-Compiled code calls `iterate` with its own kernel and a `Workspace`, made once by `workspace`:
-
-    lower, upper, sweeps = iterate(kernel, rewards, 1, 1.0, APERIODIC, tolerance, limit, space)
+`iterate` is plain Python, for the LP and the rationals, and `compiled_iterate` takes a compiled
+kernel. Both work in a `Workspace`, made once by `workspace`.
 """
 
 from typing import Any, NamedTuple
@@ -18,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
-from exact_ucrl.compiled.jit import generic, inline
+from exact_ucrl.compiled.jit import generic, jit
 from exact_ucrl.compiled.kernels import back_up, padded
 from exact_ucrl.planning.recursion import choose
 
@@ -63,7 +62,6 @@ def advance(values: FloatArray, improved: FloatArray, step: float) -> None:
         values[state] += step * (improved[state] - values[state]) - shift
 
 
-@inline
 def iterate(
     kernel: Any,
     rewards: Any,
@@ -90,3 +88,6 @@ def iterate(
         if upper - lower <= tolerance or sweeps >= limit:
             return lower, upper, sweeps
         advance(values, improved, step)
+
+
+compiled_iterate = jit(iterate)

@@ -29,6 +29,14 @@ def in_python(part):
     return part._make(map(in_python, part)) if hasattr(part, "_fields") else part
 
 
+def uncompiled(agent):
+    """An `eu.Agent` whose learner runs as Python, to hold beside the compiled one of `learn`."""
+    driver = agent._driver
+    driver._learner = in_python(driver._learner)
+    driver._plan, driver._learn_from = driver._plan.function, driver._learn_from.function
+    return agent
+
+
 def mutated(module, right, wrong):
     """A copy of a module with one piece of its text replaced, and nothing to compile."""
     source = inspect.getsource(module)

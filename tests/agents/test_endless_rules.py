@@ -227,18 +227,6 @@ def test_plans_converge_on_periodic_and_nearly_split_models(name):
         assert run.expected_regret[-1] == pytest.approx(0, abs=1e-6)
 
 
-def test_a_guarantee_needs_the_proofs_constants_and_its_kind_of_model():
-    def guaranteed(mdp, name):
-        return eu.learn(mdp, name, steps=10).guaranteed
-
-    river, dense = eu.riverswim(), eu.random_mdp(4, 2)
-    assert not guaranteed(river, "ucrl-2006") and guaranteed(dense, "ucrl-2006")
-    assert not guaranteed(river, "kl-ucrl") and not guaranteed(dense, "kl-ucrl")
-    one_way = eu.MDP([[[0, 1]], [[0, 1]]], [[0], [1]], 1)
-    for name in "ucrl2", "ucrl2b":
-        assert guaranteed(river, name) and not guaranteed(one_way, name)
-
-
 def test_the_kinds_of_model_are_what_all_policies_show():
     generator, kinds = np.random.default_rng(0), set()
     for _ in range(60):

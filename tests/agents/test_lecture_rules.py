@@ -9,7 +9,9 @@ import pytest
 from scipy import sparse
 
 import exact_ucrl as eu
+from exact_ucrl.agents.episodic import ucrl
 from exact_ucrl.agents.episodic.ucbvi_azar import variance_correction
+from tests.agents.mutants import uncompiled
 
 DELTA = 0.1
 
@@ -124,7 +126,8 @@ def test_an_agent_plans_as_its_formulas_say(name, scale, rewards):
     options = {"delta": DELTA, "rewards": rewards, "scale": scale, "episodes": episodes}
     options["ties"] = "first" if scale == 1 else "random"
     run = eu.learn(mdp, name, trace=True, **options)
-    agent, plain = eu.Agent(mdp, name, **options), Plain(mdp, name, rewards, scale, episodes)
+    agent = uncompiled(eu.Agent(mdp, name, **options))
+    plain = Plain(mdp, name, rewards, scale, episodes)
     for episode in replay(agent, run.trace):
         q, policy = plain.plan(), agent.policy
         assert np.allclose(agent.q, q, rtol=0, atol=1e-7)
@@ -143,10 +146,16 @@ def test_the_bernstein_bonus_trusts_a_next_state_after_enough_arrivals():
         assert variance_correction(arrivals, 3, 2, 5, 7.0) == pytest.approx(expected)
 
 
-def test_ucrl_plays_the_best_single_model_that_a_grid_can_find():
+@pytest.fixture
+def search_from_python(monkeypatch):
+    """An uncompiled `ucrl` then calls the planner's compiled search."""
+    monkeypatch.setattr(ucrl, "solve", getattr(ucrl.solve, "py_func", ucrl.solve))
+
+
+def test_ucrl_plays_the_best_single_model_that_a_grid_can_find(search_from_python):
     """On the fork only one row is in doubt, once the others have been seen often."""
     mdp = eu.load_mdp("fork")
-    agent = eu.Agent(mdp, "ucrl", node_limit=10_000)
+    agent = uncompiled(eu.Agent(mdp, "ucrl", node_limit=10_000))
     seen = {(0, 0, 0): 240, (0, 0, 1): 30, (0, 0, 2): 30, (0, 1, 0): 300, (1, 0, 2): 300}
     for (state, action, successor), times in seen.items():
         for _ in range(times):
@@ -180,10 +189,10 @@ def test_ucrl_reports_the_bracket_that_its_node_limit_left_open():
     assert hasty.bounds["B"].values[-1] > patient.bounds["B"].values[-1] + hasty.largest_bracket
 
 
-def test_ucrl_plans_for_the_start_of_each_episode_in_the_users_units():
+def test_ucrl_plans_for_the_start_of_each_episode_in_the_users_units(search_from_python):
     mdp = awkward_model()
     run = eu.learn(mdp, "ucrl", 40, scale=0.2, node_limit=10_000, trace=True)
-    agent = copy.deepcopy(eu.Agent(mdp, "ucrl", scale=0.2, node_limit=10_000))
+    agent = uncompiled(copy.deepcopy(eu.Agent(mdp, "ucrl", scale=0.2, node_limit=10_000)))
     for states, _, _ in replay(agent, run.trace):
         ball = eu.L1Set.from_counts(agent.counts, 0.05, mdp.available, mdp.known, scale=0.2)
         best = eu.stationary_ucrl(ball, mdp.rewards, mdp.horizon, start=states[0])
@@ -192,7 +201,7 @@ def test_ucrl_plans_for_the_start_of_each_episode_in_the_users_units():
 
 def test_psrl_draws_from_the_posterior():
     """One step decides between a state that pays 1 and one that pays nothing."""
-    agent = eu.Agent((2, 1), "psrl", horizon=2, rewards=[[0], [1]])
+    agent = uncompiled(eu.Agent((2, 1), "psrl", horizon=2, rewards=[[0], [1]]))
     for successor in 0, 1, 1, 1:
         agent.observe(0, 0, 0, successor)
         agent.end_episode()
@@ -208,7 +217,7 @@ def test_psrl_draws_from_the_posterior():
 def test_psrl_repeats_its_run_in_another_loop():
     mdp, options = awkward_model(), {"seed": 5, "rewards": "random"}
     run = eu.learn(mdp, "psrl", 50, trace=True, **options)
-    agent = eu.Agent(mdp, "psrl", **options)
+    agent = uncompiled(eu.Agent(mdp, "psrl", **options))
     policies = [agent.policy for _ in replay(agent, run.trace)]
     assert len(policies) == 50 and np.array_equal(policies[-1], run.policy)
 
@@ -217,7 +226,7 @@ def test_psrl_repeats_its_run_in_another_loop():
 def test_the_extended_agent_follows_the_set_that_the_planners_build(confidence):
     mdp, options = awkward_model(), {"confidence": confidence, "scale": 0.03}
     run = eu.learn(mdp, "ucrl-extended", 60, trace=True, **options)
-    agent = eu.Agent(mdp, **options)
+    agent = uncompiled(eu.Agent(mdp, **options))
     classes = {"bernstein": eu.IntervalSet, "chernoff": eu.ChernoffSet, "kl": eu.KLSet}
     build = classes.get(confidence, eu.L1Set).from_counts
     if confidence == "support":
@@ -249,7 +258,7 @@ def test_the_lp_gives_the_values_of_the_compiled_step():
 def test_sparse_counts_plan_as_the_planners_do():
     mdp = eu.random_sparse_mdp(70, 2, successors=3, horizon=8)
     run = eu.learn(mdp, "ucrl-extended", 150, scale=0.02, trace=True)
-    agent = eu.Agent(mdp, scale=0.02)
+    agent = uncompiled(eu.Agent(mdp, scale=0.02))
     for k, _ in enumerate(replay(agent, run.trace)):
         if k % 30 == 29:
             ball = eu.L1Set.from_counts(agent.counts.toarray(), scale=0.02)

@@ -14,6 +14,7 @@ import pytest
 
 import exact_ucrl as eu
 from exact_ucrl import agents
+from tests.agents.mutants import uncompiled
 
 compiled_only = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
 
@@ -135,7 +136,7 @@ def test_a_radius_gives_the_plans_of_that_set(staged):
         return (1 + step) / visits**0.5
 
     mdp = model()
-    agent = eu.Agent(mdp, agents.ExtendedUCRL(eu.L1Set, radius, staged=staged))
+    agent = uncompiled(eu.Agent(mdp, agents.ExtendedUCRL(eu.L1Set, radius, staged=staged)))
     for next_state in np.random.default_rng(0).integers(3, size=(60, 5)):
         for h in range(4):
             agent.observe(next_state[h], agent.act(next_state[h]), 0, next_state[h + 1])

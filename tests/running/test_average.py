@@ -12,6 +12,7 @@ from exact_ucrl.agents.parts import optimism
 
 DELTA = 0.05
 AGENTS = ("ucrl2", "ucrl2b", "kl-ucrl", "ucrl-2006")
+ONE_WAY = eu.MDP([[[0, 1]], [[0, 1]]], [[0], [1]], 1)
 
 
 def dense(table):
@@ -146,7 +147,9 @@ def test_ucrl2s_bound_is_the_papers_and_promises_nothing_for_others():
         ("ucrl-2006", eu.riverswim(), False),  # swimming left never reaches the far end
         ("kl-ucrl", eu.random_mdp(3, 2), False),
         ("ucrl2", eu.riverswim(), True),
-        ("ucrl2", eu.MDP([[[0, 1]], [[0, 1]]], [[0], [1]], 1), False),
+        ("ucrl2b", eu.riverswim(), True),
+        ("ucrl2", ONE_WAY, False),
+        ("ucrl2b", ONE_WAY, False),
     ],
 )
 def test_a_guarantee_needs_the_constants_and_the_assumption_of_a_proof(agent, mdp, guaranteed):
@@ -160,8 +163,7 @@ def test_the_bound_says_something_on_a_bandit_and_holds():
 
 
 def test_a_model_with_no_diameter_has_no_bound():
-    one_way = eu.MDP([[[0, 1]], [[0, 1]]], [[0], [1]], 1)
-    run = eu.learn(one_way, "ucrl2", steps=100)
+    run = eu.learn(ONE_WAY, "ucrl2", steps=100)
     assert run.bounds == {}
     assert run.regret[-1] == pytest.approx(1)
 

@@ -20,8 +20,9 @@ from exact_ucrl.agents.parts.estimates import reward_variance
 from exact_ucrl.agents.parts.history import EndlessLearner
 from exact_ucrl.agents.parts.optimism import OptimisticLearner
 from exact_ucrl.agents.problem import Problem
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
-from exact_ucrl.compiled.jit import allocating, inline, jit, subroutine
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray, Indices, IntArray
+from exact_ucrl.compiled.jit import inline, jit, subroutine
+from exact_ucrl.compiled.kernels import sort_descending
 from exact_ucrl.planning.sweeps import APERIODIC
 
 ETA = 1.12  # the ratio of the peeling
@@ -122,11 +123,11 @@ class NearOptimisticStep(NamedTuple):
     seen: BoolArray
     slack: FloatArray  # by row: κ/span(f), which is 10·(successors seen)/(the largest n)^(2/3)
     added: IntArray  # by row: how many unseen states were in X at the last sweep
-    order: IntArray  # the states, from the best to the worst
+    order: Indices  # the states, from the best to the worst
     sweeps: IntArray  # one number, for this plan
 
     def prepare(self, values: FloatArray) -> None:
-        _sort_best_first(values, self.order)
+        sort_descending(values, self.order, None, 0, len(values))
         self.sweeps[0] += 1
 
     def fill(self, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
@@ -147,12 +148,6 @@ class NearOptimisticStep(NamedTuple):
                     break
                 inside, added = smaller, added - 1
             out[row], self.added[row] = inside, added
-
-
-@allocating
-def _sort_best_first(values: FloatArray, order: IntArray) -> None:
-    for place, state in enumerate(np.argsort(values)):
-        order[-1 - place] = state
 
 
 @subroutine
@@ -187,7 +182,7 @@ class Learner(OptimisticLearner):
             np.zeros((rows, states), bool),
             np.zeros(rows),
             np.zeros(rows, np.int64),
-            np.zeros(states, np.int64),
+            np.arange(states, dtype=np.uint32),
             np.zeros(1, np.int64),
         )
 

@@ -16,7 +16,6 @@ from exact_ucrl.agents.parts.estimates import (
     Estimates,
     average,
     count,
-    is_unvisited,
     new_estimates,
     refresh,
     row_of,
@@ -75,15 +74,14 @@ class Learner(NamedTuple):
         span = span_of(next_values) if width.uses_span else 0.0
         for action in range(len(q)):
             row = row_of(estimates, step, state, action)
-            visits, bonus = estimates.visits[row], 0.0
-            if is_unvisited(estimates, row):
+            visits, bonus, variance = estimates.visits[row], 0.0, 0.0
+            if visits > 0:
+                if width.uses_variance:
+                    variance = estimates.counts.variance(row, next_values)
+                bonus = width_at(width, row, step, visits, variance, span)
+            elif estimates.learned[row]:
                 q[action] = len(tables.q) - step + average(next_values)
                 continue
-            if visits > 0:
-                variance = (
-                    estimates.counts.variance(row, next_values) if width.uses_variance else 0.0
-                )
-                bonus = width_at(width, row, step, visits, variance, span)
             q[action] = estimates.means[row] + bonus + estimates.counts.mean(row, next_values)
         return choose(tables, step, state)
 

@@ -92,12 +92,6 @@ def refresh(estimates: Estimates) -> int:
 
 
 @inline
-def is_unvisited(estimates: Estimates, row: int) -> bool:
-    """Whether a row has to be learned, and has no sample yet."""
-    return (estimates.visits[row] == 0) & estimates.learned[row]
-
-
-@inline
 def reward_radius(visits: Any, rows: int, delta: float) -> Any:
     """Hoeffding's radius for a mean in [0, 1], for all rows at all times with probability 1 − δ.
 

@@ -10,7 +10,7 @@ from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.compiled.jit import jit
 from exact_ucrl.core.errors import InputError, SolverError
-from exact_ucrl.planning.sweeps import Workspace, iterate, workspace
+from exact_ucrl.planning.sweeps import compiled_iterate, workspace
 from exact_ucrl.sets.presets import preset_of
 
 FINEST = 1e-9  # no plan is asked to be closer than this, which rounding could prevent
@@ -54,7 +54,8 @@ class OptimisticLearner(EndlessLearner):
     ) -> None:
         """Sweep from the last values until their change has this span, and follow the result."""
         tolerance = max(tolerance, FINEST)
-        lower, upper, _ = _iterate(kernel, rewards, step, tolerance, self.most_sweeps, self.space)
+        how = 1, 1.0, step, tolerance, self.most_sweeps
+        lower, upper, _ = compiled_iterate(kernel, rewards, *how, self.space)
         if not upper - lower <= tolerance:
             raise SolverError(
                 f"the plan at step {int(t):,} did not converge in {self.most_sweeps:,} sweeps; "
@@ -69,10 +70,3 @@ def _resize(sets: Any, counts: Any, visits: FloatArray, widths: FloatArray) -> N
     for row in range(len(visits)):
         if visits[row] > 0:
             sets.resize_row(counts, row, widths[row])
-
-
-@jit
-def _iterate(
-    kernel: Any, rewards: FloatArray, step: float, tolerance: float, limit: int, space: Workspace
-) -> tuple[float, float, int]:
-    return iterate(kernel, rewards, 1, 1.0, step, tolerance, limit, space)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from exact_ucrl.agents.base import Algorithm, fill_policy, learn_from_episode, with_room
 from exact_ucrl.agents.parts.tables import greedy_actions
 from exact_ucrl.agents.problem import Problem
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import IntArray
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.running.players.episodic import in_model_units
 from exact_ucrl.running.players.learners import Call, start
@@ -29,7 +29,7 @@ class EpisodicDriver:
     def __init__(self, algorithm: Algorithm, problem: Problem) -> None:
         self._algorithm, self._problem = algorithm, problem
         self._learner, self._low, self._span = start(algorithm, problem)
-        self._plan, self._learn_from = Call(_plan), Call(_learn_from)
+        self._plan, self._learn_from = Call(_plan), Call(learn_from_episode)
         self._policy = np.zeros((problem.horizon, problem.states), np.int64)
         self._states = np.zeros(problem.horizon + 1, np.int64)
         self._actions = np.zeros(problem.horizon, np.int64)
@@ -96,7 +96,3 @@ class EpisodicDriver:
             return call(*arguments)
         except InputError as error:  # of a user's bonus or radius, which names the step
             raise InputError(f"in episode {self._done + 1:,}, {error}") from error.__cause__
-
-
-def _learn_from(learner: Any, states: IntArray, actions: IntArray, rewards: FloatArray) -> None:
-    learn_from_episode(learner, states, actions, rewards)
