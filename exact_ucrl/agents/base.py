@@ -94,7 +94,7 @@ class Algorithm:
         tables = 40 * ((problem.horizon or 0) + 8) * problem.states * (problem.actions + 2)
         return tables + problem.rows * (100 + 64 * problem.states * self.dense(problem))
 
-    def start(self, problem: Problem) -> Any:
+    def start(self, problem: Problem) -> object:
         """A new `EpisodicLearner`, or `EndlessLearner`."""
         raise NotImplementedError
 
@@ -122,14 +122,14 @@ class EpisodicLearner(Protocol):
     tables: Tables
 
     @method
-    def plan(self, start: int) -> Any:
+    def plan(self, start: int) -> float:
         """Fix the episode's policy, and set values[0, start].
 
         Return the most by which a search may have fallen short of that value, or else 0.0.
         """
 
     @method
-    def act(self, step: int, state: int) -> Any:
+    def act(self, step: int, state: int) -> int:
         """The policy's action, after which q[step, state] is current. Asking changes no choice."""
 
     @method
@@ -137,7 +137,7 @@ class EpisodicLearner(Protocol):
         """Learn from one step at which `act` was asked. The action need not be that answer."""
 
     @method
-    def row_covered(self, row: int, truth: FloatArray) -> Any:
+    def row_covered(self, row: int, truth: FloatArray) -> bool:
         """Optional: whether a row's set holds a distribution. Else the lecture's ball is judged."""
 
 

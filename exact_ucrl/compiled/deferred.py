@@ -5,7 +5,6 @@ memory nor on disk, and until the process has spent `Runner.plain_seconds` in th
 give the same bits, so a job may change from one to the other between two calls.
 """
 
-import functools
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -13,30 +12,18 @@ from typing import Any, TypeVar
 import numba
 
 from exact_ucrl.compiled.cache import DiskCache
-from exact_ucrl.compiled.jit import jit
 
 T = TypeVar("T")
 
 
-@functools.cache
-def _compiled(routine: Callable[..., Any]) -> Any:
-    """`jit(routine)` would compile a second copy of a routine that other routines call too."""
-
-    def call(arguments: tuple[Any, ...]) -> Any:
-        return routine(*arguments)
-
-    call.__name__ = call.__qualname__ = f"call_{routine.__name__}"
-    return jit(call)
-
-
-def _is_loaded(compiled: Any) -> bool:
-    return numba.config.DISABLE_JIT or bool(compiled.signatures)
+def _is_loaded(routine: Any) -> bool:
+    return numba.config.DISABLE_JIT or bool(routine.overloads)
 
 
 class Runner:
     """Calls routines for one job, on a clock that stops for compiling and for Python in its place.
 
-    A routine is a `subroutine` that reaches no vector instruction, and always gets arguments of the
+    A routine is a `jit` function that calls only subroutines, and always gets arguments of the
     same types. A job is `small` if no call takes Python more than a fraction of a second.
     """
 
@@ -49,22 +36,23 @@ class Runner:
         """The seconds that the job has used."""
         return time.monotonic() - self._zero
 
-    def is_plain(self, routine: Callable[..., Any], *arguments: Any) -> bool:
+    def is_plain(self, routine: Any, *arguments: Any) -> bool:
         """Whether this call would run as Python."""
-        compiled = _compiled(routine)
-        if not self._small or Runner.plain_seconds <= 0 or _is_loaded(compiled):
+        if not self._small or Runner.plain_seconds <= 0 or _is_loaded(routine):
             return False
-        return not DiskCache(compiled.py_func).holds((numba.typeof(arguments),), compiled.targetctx)
+        types = tuple(map(numba.typeof, arguments))
+        return not DiskCache(routine.py_func).holds(types, routine.targetctx)
 
     def __call__(self, routine: Callable[..., T], *arguments: Any) -> T:
-        compiled, began = _compiled(routine), time.monotonic()
+        compiled: Any = routine
+        began = time.monotonic()
         if self.is_plain(routine, *arguments):
             used = time.process_time()
-            result = routine(*arguments)
+            result: T = compiled.py_func(*arguments)
             Runner.plain_seconds -= time.process_time() - used
             self._zero += time.monotonic() - began
             return result
-        if not _is_loaded(compiled):
-            compiled.compile((numba.typeof(arguments),))
+        if not _is_loaded(routine):
+            compiled.compile(tuple(map(numba.typeof, arguments)))
         self._zero += time.monotonic() - began
-        return compiled(arguments)
+        return routine(*arguments)

@@ -95,12 +95,12 @@ def sort_descending(
         gap //= 3
 
 
-def is_compiled(kernel: Any) -> bool:
+def is_compiled(kernel: Kernel) -> bool:
     return isinstance(kernel, tuple)
 
 
 @inline
-def back_up(kernel: Any, values: Any, sign: int, centred: Any, out: Any, rows: int) -> Any:
+def back_up(kernel: Kernel, values: Any, sign: int, centred: Any, out: Any, rows: int) -> Any:
     """Run a kernel. Row i's result is sign·(out[i] + the number returned).
 
     A sign of −1 turns a maximum into a minimum: min p·v = −max p·(−v).
@@ -110,7 +110,7 @@ def back_up(kernel: Any, values: Any, sign: int, centred: Any, out: Any, rows: i
 
 @inline
 def back_up_rows(
-    kernel: Any, values: Any, sign: int, centred: Any, out: Any, first: int, last: int
+    kernel: Kernel, values: Any, sign: int, centred: Any, out: Any, first: int, last: int
 ) -> Any:
     """`back_up` for out[first:last] alone. A few rows on either side may be overwritten."""
     low = centre(values, sign, centred)
@@ -120,7 +120,7 @@ def back_up_rows(
 
 
 @inline
-def fill_rows(kernel: Any, values: Any, out: Any, first: int, last: int) -> None:
+def fill_rows(kernel: Kernel, values: Any, out: Any, first: int, last: int) -> None:
     """`kernel.fill` from any first row. An expectation takes any values, and needs no `prepare`."""
     kernel.fill(values, out, first - first % LANES, last)
 
@@ -142,14 +142,14 @@ class DenseExpectation(NamedTuple):
             store(out, row, multiply(total, load(self.scale, row)))
 
     @method
-    def list_row(self, row: int, values: FloatArray, weights: FloatArray, found: FloatArray) -> Any:
+    def list_row(self, row: int, values: FloatArray, weights: FloatArray, found: FloatArray) -> int:
         """Write a row's weights that are above 0, and their states' values. Return their number."""
         block, lane, listed = np.uintp(row // LANES), np.uintp(row % LANES), np.uintp(0)
         for state in range(len(values)):
             weight = self.blocks[block, state, lane]
             weights[listed], found[listed] = weight, values[state]
             listed += np.uintp(weight > 0)
-        return np.intp(listed)
+        return np.intp(listed)  # type: ignore[return-value]
 
 
 class SparseExpectation(NamedTuple):
@@ -168,7 +168,7 @@ class SparseExpectation(NamedTuple):
                 total += self.weights[at] * values[self.successors[at]]
             out[row] = total * self.scale[row]
 
-    def list_row(self, row: int, values: FloatArray, weights: FloatArray, found: FloatArray) -> Any:
+    def list_row(self, row: int, values: FloatArray, weights: FloatArray, found: FloatArray) -> int:
         listed = 0
         for at in entries_of(self.starts, row):
             if self.weights[at] > 0:
@@ -178,12 +178,12 @@ class SparseExpectation(NamedTuple):
 
 
 @jit
-def _prepare(kernel: Any, values: FloatArray) -> None:
+def _prepare(kernel: Kernel, values: FloatArray) -> None:
     kernel.prepare(values)
 
 
 @jit
-def _fill(kernel: Any, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
+def _fill(kernel: Kernel, values: FloatArray, out: FloatArray, first: int, last: int) -> None:
     kernel.fill(values, out, first, last)
 
 
@@ -196,7 +196,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
 class Threaded:
     """A compiled kernel, called from Python. Large backups are split by rows over all cores."""
 
-    def __init__(self, kernel: Any, entries: int) -> None:
+    def __init__(self, kernel: Kernel, entries: int) -> None:
         self.kernel = kernel
         self.threads = numba.config.NUMBA_NUM_THREADS if entries >= THREADED_FROM else 1
 
@@ -217,5 +217,5 @@ class Threaded:
             other.result()
 
 
-def callable_from_python(kernel: Any, entries: int) -> Kernel:
+def callable_from_python(kernel: Kernel, entries: int) -> Kernel:
     return Threaded(kernel, entries) if is_compiled(kernel) else kernel

@@ -7,11 +7,16 @@ by step have the row (h·S + s)·A + a. Dense and sparse counts have the same me
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import FloatArray, Indices, IntArray
 from exact_ucrl.compiled.jit import method, subroutine
-from exact_ucrl.compiled.kernels import DenseExpectation, SparseExpectation, entries_of, padded
+from exact_ucrl.compiled.kernels import (
+    DenseExpectation,
+    Kernel,
+    SparseExpectation,
+    entries_of,
+    padded,
+)
 from exact_ucrl.compiled.simd import LANES
 from exact_ucrl.core import validation
 from exact_ucrl.core.rows import as_dense, as_given, empty_blocks
@@ -41,7 +46,7 @@ class DenseCounts(NamedTuple):
             out[state] = factor * self.blocks[np.uintp(row // LANES), state, np.uintp(row % LANES)]
 
     @method
-    def mean(self, row: int, values: FloatArray) -> Any:
+    def mean(self, row: int, values: FloatArray) -> float:
         """The mean of the values under a row's estimate."""
         block, lane, total = np.uintp(row // LANES), np.uintp(row % LANES), 0.0
         for state in range(len(values)):
@@ -49,7 +54,7 @@ class DenseCounts(NamedTuple):
         return total * self.scale[np.uintp(row)]
 
     @method
-    def variance(self, row: int, values: FloatArray) -> Any:
+    def variance(self, row: int, values: FloatArray) -> float:
         """Their variance. It is summed around the mean, so it is never negative."""
         block, lane, total = np.uintp(row // LANES), np.uintp(row % LANES), 0.0
         mean = self.mean(row, values)
@@ -67,12 +72,12 @@ class DenseCounts(NamedTuple):
         self.scale[row] = 1 / total
 
     @method
-    def expectation(self) -> Any:
+    def expectation(self) -> Kernel:
         """The kernel of P̂·v."""
         return DenseExpectation(self.blocks, self.scale)
 
     @method
-    def kernel_of(self, growing: Any) -> Any:
+    def kernel_of(self, growing: Any) -> Kernel:
         """The kernel of the optimistic step over one of `sets.growing` around these counts."""
         return growing.dense_kernel(self)
 
@@ -94,7 +99,7 @@ class SparseCounts(NamedTuple):
     """
 
     starts: IntArray
-    successors: NDArray[np.uint32]  # with room to spare, like `weights`
+    successors: Indices  # with room to spare, like `weights`
     weights: FloatArray
     scale: FloatArray
     states: int
@@ -118,22 +123,22 @@ class SparseCounts(NamedTuple):
         for at in entries_of(self.starts, row):
             out[self.successors[at]] += factor * self.weights[at]
 
-    def mean(self, row: int, values: FloatArray) -> Any:
+    def mean(self, row: int, values: FloatArray) -> float:
         total = 0.0
         for at in entries_of(self.starts, row):
             total += self.weights[at] * values[self.successors[at]]
         return total * self.scale[np.uintp(row)]
 
-    def variance(self, row: int, values: FloatArray) -> Any:
+    def variance(self, row: int, values: FloatArray) -> float:
         mean, total = self.mean(row, values), 0.0
         for at in entries_of(self.starts, row):
             total += self.weights[at] * (values[self.successors[at]] - mean) ** 2
         return total * self.scale[np.uintp(row)]
 
-    def expectation(self) -> Any:
+    def expectation(self) -> Kernel:
         return SparseExpectation(self.starts, self.successors, self.weights, self.scale)
 
-    def kernel_of(self, growing: Any) -> Any:
+    def kernel_of(self, growing: Any) -> Kernel:
         return growing.sparse_kernel(self)
 
     def matrix(self) -> Any:
@@ -155,6 +160,9 @@ class SparseCounts(NamedTuple):
             grown = self._replace(successors=arrays[0], weights=arrays[1])
         grown.spare[0] = len(grown.weights) - size
         return grown
+
+
+Counts = DenseCounts | SparseCounts
 
 
 @subroutine
@@ -183,26 +191,33 @@ def _free_entry(counts: SparseCounts, row: int) -> int:
     return end
 
 
-def new_counts(
-    states: int, actions: int, sparse: bool, steps: int = 1
-) -> DenseCounts | SparseCounts:
+def new_counts(states: int, actions: int, sparse: bool, steps: int = 1) -> Counts:
     """Counts before any visit, pooled or for each of `steps` steps."""
-    count = steps * states * actions
-    validation.require_memory(64 * count, f"counts for {count:,} rows")
-    rows, scale = np.arange(count), np.ones(padded(count))
-    loops = rows // actions % states
-    if sparse:
-        starts = np.arange(count + 1)
-        stored = starts, loops.astype(np.uint32), np.ones(count), scale
-        return SparseCounts(*stored, states, np.zeros(1, np.int64))
-    blocks = empty_blocks(count, states)
+    if not sparse:
+        return dense_counts(states, actions, steps)
+    loops = _loops(states, actions, steps)
+    starts, weights = np.arange(len(loops) + 1), np.ones(len(loops))
+    scale = np.ones(padded(len(loops)))
+    return SparseCounts(starts, loops, weights, scale, states, np.zeros(1, np.int64))
+
+
+def dense_counts(states: int, actions: int, steps: int = 1) -> DenseCounts:
+    loops = _loops(states, actions, steps)
+    rows, blocks = np.arange(len(loops)), empty_blocks(len(loops), states)
     blocks.fill(0)
     blocks[rows // LANES, loops, rows % LANES] = 1
-    return DenseCounts(blocks, scale)
+    return DenseCounts(blocks, np.ones(padded(len(loops))))
+
+
+def _loops(states: int, actions: int, steps: int) -> Indices:
+    """The state of each row."""
+    count = steps * states * actions
+    validation.require_memory(64 * count, f"counts for {count:,} rows")
+    return (np.arange(count) // actions % states).astype(np.uint32)
 
 
 def count_table(
-    counts: Any, visits: FloatArray, states: int, sparse: bool, steps: int | None = None
+    counts: Counts, visits: FloatArray, states: int, sparse: bool, steps: int | None = None
 ) -> Any:
     """A fresh table of the real counts, as `sample_counts` gives one. `steps` makes it staged."""
     table = (counts.matrix()[: len(visits)] * (visits > 0)[:, None]).astype(np.int64)

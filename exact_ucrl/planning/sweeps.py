@@ -18,7 +18,7 @@ import numpy as np
 
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.compiled.jit import generic, jit
-from exact_ucrl.compiled.kernels import back_up, padded
+from exact_ucrl.compiled.kernels import Kernel, back_up, padded
 from exact_ucrl.planning.recursion import choose
 
 APERIODIC = 0.9  # a step that costs an aperiodic model a tenth more sweeps
@@ -63,7 +63,7 @@ def advance(values: FloatArray, improved: FloatArray, step: float) -> None:
 
 
 def iterate(
-    kernel: Any,
+    kernel: Kernel,
     rewards: Any,
     sign: int,
     discount: Any,

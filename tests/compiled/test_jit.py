@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from exact_ucrl.compiled.deferred import Runner
-from exact_ucrl.compiled.jit import allocating, jit, subroutine
+from exact_ucrl.compiled.jit import allocating, jit
 
 pytestmark = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
 
@@ -37,7 +37,7 @@ def test_code_that_counts_no_references_may_call_a_function_that_allocates():
 
 
 def new_routine():
-    @subroutine
+    @jit
     def residue(x, y):
         return x * x - y  # not 0 if the two operations were fused
 

@@ -4,7 +4,6 @@ As in its authors' code, an episode ends as soon as some pair's count has double
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -15,8 +14,10 @@ from exact_ucrl.agents.parts.optimism import OptimisticLearner
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.compiled.jit import jit
+from exact_ucrl.core.counts import Counts
 from exact_ucrl.models.mdp import MDP
 from exact_ucrl.planning.sweeps import APERIODIC
+from exact_ucrl.sets.growing import Growing
 from exact_ucrl.sets.widths import bernstein_bounds
 
 
@@ -58,7 +59,7 @@ class Learner(OptimisticLearner):
 
 
 @jit
-def _set_intervals(sets: Any, counts: Any, visits: FloatArray) -> None:
+def _set_intervals(sets: Growing, counts: Counts, visits: FloatArray) -> None:
     for row in range(len(visits)):
         if visits[row] > 0:
             sets.update_row(counts, row, visits[row])

@@ -11,7 +11,7 @@ The bonus of an unvisited pair is H more than any that one visit can give.
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,7 +51,7 @@ class EULER(Algorithm):
     needs_episodes = True
     note = "Efroni et al.'s constants"
 
-    def start(self, problem: Problem) -> Any:
+    def start(self, problem: Problem) -> "Learner":
         assert problem.episodes is not None
         tables = new_tables(problem)
         events = 28 * problem.rows * problem.episodes * problem.horizon
@@ -86,7 +86,7 @@ class Learner(NamedTuple):
     gaps: FloatArray  # (V̄ − V̲)²[h, s]
     log: float
 
-    def plan(self, start: int) -> Any:
+    def plan(self, start: int) -> float:
         estimates = self.estimates
         refresh(estimates)
         backward_pass(self, estimates.counts.expectation(), estimates.means, np.inf)
@@ -103,7 +103,7 @@ class Learner(NamedTuple):
             lower[step, state] = max(worth - self.bonus(step, row), 0.0)
             self.gaps[step, state] = (upper[step, state] - lower[step, state]) ** 2
 
-    def bonus(self, step: int, row: int) -> Any:
+    def bonus(self, step: int, row: int) -> float:
         estimates, horizon, log = self.estimates, len(self.tables.q), self.log
         if not estimates.learned[row]:
             return 0.0

@@ -18,10 +18,11 @@ from exact_ucrl.agents.parts.schedule import is_due, new_schedule
 from exact_ucrl.agents.parts.tables import Tables, new_tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.agents.widths import Width, new_width, parameters, width_at
-from exact_ucrl.compiled.arrays import FloatArray
+from exact_ucrl.compiled.arrays import FloatArray, Records
 from exact_ucrl.compiled.jit import inline
 from exact_ucrl.core import validation
 from exact_ucrl.core.errors import InputError
+from exact_ucrl.sets.growing import Growing
 from exact_ucrl.sets.presets import PRESETS, Preset, preset_of
 
 
@@ -102,7 +103,7 @@ class ExtendedUCRL(Algorithm):
     def dense(self, problem: Problem) -> bool:
         return not (self.compiled and problem.sparse) or preset_of(self.confidence).dense_only
 
-    def start(self, problem: Problem) -> Any:
+    def start(self, problem: Problem) -> "Learner | PythonLearner":
         preset, support, schedule = self.preset, None, new_schedule(self.replan_after)
         if preset is not None and preset.needs_support:
             if problem.support is None:
@@ -122,12 +123,12 @@ class ExtendedUCRL(Algorithm):
 class Learner(NamedTuple):
     tables: Tables
     estimates: Estimates
-    sets: Any  # see `sets.presets`
+    sets: Growing  # see `sets.presets`
     radius: Any  # a `Width`, or None for the preset's own
     rewards: FloatArray  # by row
-    schedule: Any
+    schedule: Records
 
-    def plan(self, start: int) -> Any:
+    def plan(self, start: int) -> float:
         estimates = self.estimates
         if not is_due(self.schedule):
             return 0.0
@@ -140,7 +141,7 @@ class Learner(NamedTuple):
     def before_step(self, step: int) -> None:
         _resize_for_step(self, self.radius, step)
 
-    def row_covered(self, row: int, truth: FloatArray) -> Any:
+    def row_covered(self, row: int, truth: FloatArray) -> bool:
         return self.sets.row_holds(self.estimates.counts, row, truth)
 
 

@@ -5,7 +5,7 @@ It serves the LP, and any set that has no compiled form that follows counts.
 
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from exact_ucrl.agents.parts.schedule import is_due
 from exact_ucrl.agents.parts.tables import Tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.agents.widths import SlowWidthWarning, Width, width_at
-from exact_ucrl.compiled.arrays import BoolArray, FloatArray
-from exact_ucrl.compiled.kernels import back_up, callable_from_python
+from exact_ucrl.compiled.arrays import BoolArray, FloatArray, Records, Table
+from exact_ucrl.compiled.kernels import Kernel, back_up, callable_from_python
 from exact_ucrl.core.counts import count_table
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.sets.base import ConfidenceSet, UnknownMethod
@@ -36,9 +36,9 @@ class FromCounts(NamedTuple):
     """A preset's sets, with its own radius."""
 
     preset: Preset
-    support: Any
+    support: Table
 
-    def sets(self, problem: Problem, estimates: Estimates, counts: Any) -> list[StepSets]:
+    def sets(self, problem: Problem, estimates: Estimates, counts: Table) -> list[StepSets]:
         rules = estimates.delta, problem.available, problem.known, estimates.scale
         confidence = self.preset.from_counts(counts, *rules, support=self.support)
         free = np.zeros(problem.available.size, bool)
@@ -51,13 +51,13 @@ class FromRadius(NamedTuple):
     make: Callable[[FloatArray, FloatArray], ConfidenceSet]
     radius: Width
 
-    def sets(self, problem: Problem, estimates: Estimates, counts: Any) -> list[StepSets]:
+    def sets(self, problem: Problem, estimates: Estimates, counts: Table) -> list[StepSets]:
         shape = problem.states, problem.actions, problem.states
         counts = counts.reshape(-1, *shape)
         steps = problem.horizon if problem.staged or self.radius.uses_step else 1
         return [self._of_step(problem, step, counts[step % len(counts)]) for step in range(steps)]
 
-    def _of_step(self, problem: Problem, step: int, counts: Any) -> StepSets:
+    def _of_step(self, problem: Problem, step: int, counts: Table) -> StepSets:
         visits = counts.sum(axis=2, keepdims=True)
         loops = np.eye(problem.states)[:, None]
         estimate = np.where(visits > 0, counts / np.maximum(visits, 1), loops)
@@ -85,13 +85,13 @@ class PythonLearner:
         estimates: Estimates,
         rule: FromCounts | FromRadius,
         method: str,
-        schedule: Any,
+        schedule: Records,
     ) -> None:
         self.problem, self.tables, self.estimates, self.rule = problem, tables, estimates, rule
         self.method, self.schedule = method, schedule
         self.rewards, self.sets = estimates.means.copy(), list[StepSets]()
 
-    def _kernel(self, confidence: ConfidenceSet) -> Any:
+    def _kernel(self, confidence: ConfidenceSet) -> Kernel:
         try:
             return callable_from_python(kernel_for(confidence, self.method), confidence.entries)
         except UnknownMethod:

@@ -4,7 +4,7 @@ An unvisited pair is a self-loop, and pays the least that is possible unless its
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Greedy(Algorithm):
     scalable = False
     normalised = False
 
-    def start(self, problem: Problem) -> Any:
+    def start(self, problem: Problem) -> "Learner":
         estimates = new_estimates(problem, self.dense(problem))
         return Learner(new_tables(problem), estimates, estimates.means.copy())
 
@@ -45,7 +45,7 @@ class Learner(NamedTuple):
     estimates: Estimates
     rewards: FloatArray  # by row
 
-    def plan(self, start: int) -> Any:
+    def plan(self, start: int) -> float:
         estimates = self.estimates
         for row in estimates.changed[: refresh(estimates)]:
             seen = estimates.known_rewards or estimates.visits[row] > 0

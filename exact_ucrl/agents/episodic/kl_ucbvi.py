@@ -9,7 +9,7 @@ means, whether counts are pooled or kept by step. With random rewards, half of Î
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,8 @@ from exact_ucrl.agents.parts.estimates import Estimates, new_estimates, optimist
 from exact_ucrl.agents.parts.schedule import is_due, new_schedule
 from exact_ucrl.agents.parts.tables import Tables, new_tables
 from exact_ucrl.agents.problem import Problem
-from exact_ucrl.compiled.arrays import FloatArray
+from exact_ucrl.compiled.arrays import FloatArray, Records
+from exact_ucrl.sets.growing import Growing
 from exact_ucrl.sets.presets import preset_of
 from exact_ucrl.sets.widths import kl_value_radius
 
@@ -59,7 +60,7 @@ class KLUCBVI(Algorithm):
         super().__post_init__()
         require_at_least(self.replan_after, 0, "replan_after")
 
-    def start(self, problem: Problem) -> Any:
+    def start(self, problem: Problem) -> "Learner":
         estimates = new_estimates(problem, self.dense(problem))
         rules = estimates.learned, estimates.delta, estimates.scale
         return Learner(
@@ -75,11 +76,11 @@ class KLUCBVI(Algorithm):
 class Learner(NamedTuple):
     tables: Tables
     estimates: Estimates
-    balls: Any
+    balls: Growing
     rewards: FloatArray  # by row
-    schedule: Any
+    schedule: Records
 
-    def plan(self, start: int) -> Any:
+    def plan(self, start: int) -> float:
         estimates = self.estimates
         horizon, states, actions = self.tables.q.shape
         if not is_due(self.schedule):

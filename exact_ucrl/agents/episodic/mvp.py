@@ -10,7 +10,7 @@ where b is `mvp_bonus`. Q is H before a visit.
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from exact_ucrl.agents.parts.tables import Tables, new_tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray
 from exact_ucrl.compiled.jit import inline
-from exact_ucrl.core.counts import new_counts
+from exact_ucrl.core.counts import DenseCounts, dense_counts
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,12 +56,12 @@ class MVP(Algorithm):
     def dense(self, problem: Problem) -> bool:
         return True
 
-    def start(self, problem: Problem) -> Any:
+    def start(self, problem: Problem) -> "Learner":
         assert problem.episodes is not None
         tables, estimates = new_tables(problem), new_estimates(problem, self.dense(problem))
         events = 200 * problem.states * problem.actions * (problem.horizon * problem.episodes) ** 2
         batch = Batch(np.zeros((problem.rows, problem.states)), *np.zeros((2, problem.rows)))
-        transitions = new_counts(problem.states, problem.actions, False, problem.stages)
+        transitions = dense_counts(problem.states, problem.actions, problem.stages)
         model = Model(transitions, estimates.means.copy(), *np.zeros((2, problem.rows)))
         log = math.log(events) - math.log(problem.delta)
         return Learner(tables, estimates, batch, model, np.ones(1, bool), log)
@@ -85,7 +85,7 @@ class Batch(NamedTuple):
 class Model(NamedTuple):
     """By row: the estimates from its last whole batch."""
 
-    transitions: Any  # P̂, as `core.counts` lays it out
+    transitions: DenseCounts  # P̂
     rewards: FloatArray  # r̂
     noises: FloatArray  # σ̂²
     sizes: FloatArray  # n
@@ -100,13 +100,13 @@ class Learner(NamedTuple):
     triggered: BoolArray  # one flag: whether the model has changed since the last plan
     log: float
 
-    def plan(self, start: int) -> Any:
+    def plan(self, start: int) -> float:
         if self.triggered[0]:
             self.triggered[0] = False
             backward_pass(self, self.model.transitions.expectation(), self.model.rewards, np.inf)
         return 0.0
 
-    def bonus(self, step: int, row: int) -> Any:
+    def bonus(self, step: int, row: int) -> float:
         model, horizon = self.model, len(self.tables.q)
         if model.sizes[row] == 0:
             return np.inf if self.estimates.learned[row] else 0.0
@@ -114,7 +114,7 @@ class Learner(NamedTuple):
         bonus = mvp_bonus(model.sizes[row], horizon, self.log, variance, model.noises[row])
         return self.estimates.scale * bonus
 
-    def clip(self, step: int, q: float, last_q: float) -> Any:
+    def clip(self, step: int, q: float, last_q: float) -> float:
         return min(q, len(self.tables.q))
 
     def observe(self, step: int, state: int, action: int, reward: float, next_state: int) -> None:

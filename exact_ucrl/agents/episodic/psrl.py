@@ -4,7 +4,7 @@ The prior is Dirichlet(1/S, …, 1/S) for a row, and uniform over the range for 
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from exact_ucrl.agents.parts.estimates import Estimates, new_estimates
 from exact_ucrl.agents.parts.tables import Tables, new_tables
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray
-from exact_ucrl.core.counts import new_counts
+from exact_ucrl.core.counts import DenseCounts, dense_counts
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,9 +39,9 @@ class PSRL(Algorithm):
     def dense(self, problem: Problem) -> bool:
         return True
 
-    def start(self, problem: Problem) -> Any:
+    def start(self, problem: Problem) -> "Learner":
         estimates = new_estimates(problem, self.dense(problem))
-        model = new_counts(problem.states, problem.actions, False, problem.stages)
+        model = dense_counts(problem.states, problem.actions, problem.stages)
         rewards, weights = estimates.means.copy(), np.zeros(problem.states)
         return Learner(new_tables(problem), estimates, problem.generator(), model, rewards, weights)
 
@@ -51,11 +51,11 @@ class Learner(NamedTuple):
     tables: Tables
     estimates: Estimates
     generator: np.random.Generator
-    model: Any  # the rows drawn, as `core.counts` lays them out
+    model: DenseCounts  # the rows drawn
     rewards: FloatArray  # those drawn, by row
     weights: FloatArray  # of the row that is being drawn
 
-    def plan(self, start: int) -> Any:
+    def plan(self, start: int) -> float:
         estimates, generator, weights = self.estimates, self.generator, self.weights
         low, span, states = estimates.low, estimates.high - estimates.low, len(weights)
         for row in range(len(self.rewards)):

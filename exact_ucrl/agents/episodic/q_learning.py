@@ -9,7 +9,7 @@ The agent is greedy in Q̄, which is H − h before a visit.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -65,7 +65,7 @@ class QLearning(Stepwise):
     100
     """
 
-    def start(self, problem: Problem) -> Any:
+    def start(self, problem: Problem) -> object:
         tables = stepwise_tables(problem, steps_left(problem))
         visits, means = np.zeros((2, *tables.q.shape))
         return Learner(

@@ -8,7 +8,7 @@ Q starts at H. After the n-th visit of (h, s, a), which paid r and led to s′:
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class QLearningHoeffding(Algorithm):
     def dense(self, problem: Problem) -> bool:
         return False
 
-    def start(self, problem: Problem) -> Any:
+    def start(self, problem: Problem) -> "Learner":
         assert problem.episodes is not None
         tables = stepwise_tables(problem, problem.horizon)
         iota = math.log(tables.q.size * problem.episodes) - math.log(problem.delta)

@@ -9,7 +9,7 @@ Before a visit P̂ is 0, and so is r̂ unless it is known. The agent is not opti
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -64,7 +64,7 @@ class RLSVI(Algorithm):
     def note(self) -> str:
         return f"the {self.noise} noise"
 
-    def start(self, problem: Problem) -> Any:
+    def start(self, problem: Problem) -> "Learner":
         tables, estimates = new_tables(problem), new_estimates(problem, self.dense(problem))
         simplified = self.noise == "simplified"
         return Learner(tables, estimates, problem.generator(), np.zeros(1), np.zeros(1), simplified)
@@ -85,7 +85,7 @@ class Learner(NamedTuple):
     beta: FloatArray  # one number: the `worst_case_variance` of that episode
     simplified: bool
 
-    def plan(self, start: int) -> Any:
+    def plan(self, start: int) -> float:
         estimates = self.estimates
         horizon, states, actions = self.tables.q.shape
         refresh(estimates)
@@ -95,7 +95,7 @@ class Learner(NamedTuple):
         backward_pass(self, estimates.counts.expectation(), estimates.means, value_clip)
         return 0.0
 
-    def bonus(self, step: int, row: int) -> Any:
+    def bonus(self, step: int, row: int) -> float:
         """The noise w."""
         estimates, horizon = self.estimates, len(self.tables.q)
         if not estimates.learned[row]:

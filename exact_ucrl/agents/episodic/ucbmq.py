@@ -12,7 +12,7 @@ The agent is greedy in Q̄. Q̄ and V start at H − h.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class UCBMQ(QLearning):
     def memory(self, problem: Problem) -> float:
         return super().memory(problem) + 8 * problem.horizon * problem.states**2 * problem.actions
 
-    def start(self, problem: Problem) -> Any:
+    def start(self, problem: Problem) -> "Learner":
         tables = stepwise_tables(problem, steps_left(problem))
         visits, means = np.zeros((2, *tables.q.shape))
         # The first visit has α + γ = 1, so it does not matter where U starts.

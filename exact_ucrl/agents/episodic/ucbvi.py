@@ -8,7 +8,7 @@ which is in `ucbvi_azar`.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -97,7 +97,7 @@ class UCBVI(Algorithm):
     def theorems(self) -> tuple[str, ...]:
         return ("C",) if self.bonus is None else ()
 
-    def start(self, problem: Problem) -> Any:
+    def start(self, problem: Problem) -> "LectureLearner | BonusLearner":
         tables, estimates = new_tables(problem), new_estimates(problem, self.dense(problem))
         if self.bonus is None:
             caps = clips(problem.horizon, *problem.reward_range)
@@ -120,7 +120,7 @@ class LectureLearner(NamedTuple):
     bonuses: FloatArray  # by row
     clips: FloatArray  # by step
 
-    def plan(self, start: int) -> Any:
+    def plan(self, start: int) -> float:
         estimates = self.estimates
         horizon, states, _ = self.tables.q.shape
         choices = len(estimates.visits) // states  # of a state, in the union bound
@@ -132,10 +132,10 @@ class LectureLearner(NamedTuple):
         backward_pass(self, estimates.counts.expectation(), self.rewards, np.inf)
         return 0.0
 
-    def bonus(self, step: int, row: int) -> Any:
+    def bonus(self, step: int, row: int) -> float:
         return self.bonuses[row]
 
-    def clip(self, step: int, q: float, last_q: float) -> Any:
+    def clip(self, step: int, q: float, last_q: float) -> float:
         return min(q, self.clips[step])
 
 
@@ -148,7 +148,7 @@ class BonusLearner(NamedTuple):
     unvisited: FloatArray  # by step: the Q of a pair with an infinite bonus
     clips_values: bool
 
-    def plan(self, start: int) -> Any:
+    def plan(self, start: int) -> float:
         estimates, width = self.estimates, self.width
         horizon, pairs = self.bonuses.shape
         reads_values = width.uses_variance or width.uses_span
@@ -174,9 +174,9 @@ class BonusLearner(NamedTuple):
                     variance = estimates.counts.variance(row, next_values)
                     self.bonuses[step, pair] = width_at(width, row, step, visits, variance, span)
 
-    def bonus(self, step: int, row: int) -> Any:
+    def bonus(self, step: int, row: int) -> float:
         return self.bonuses[step][row - row_of(self.estimates, step, 0, 0)]
 
-    def clip(self, step: int, q: float, last_q: float) -> Any:
+    def clip(self, step: int, q: float, last_q: float) -> float:
         unvisited = self.unvisited[step]
         return min(q, np.inf if self.clips_values & (q < np.inf) else unvisited)

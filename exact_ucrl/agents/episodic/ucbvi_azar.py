@@ -8,7 +8,7 @@ user's units, so it multiplies b by the length of the reward range.
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -51,7 +51,7 @@ class UCBVIHoeffding(Algorithm):
     note = "Azar et al.'s bonus"
     bernstein: ClassVar[bool] = False
 
-    def start(self, problem: Problem) -> Any:
+    def start(self, problem: Problem) -> "Learner":
         assert problem.episodes is not None
         tables = new_tables(problem, clips(problem.horizon, *problem.reward_range))
         estimates = new_estimates(problem, self.dense(problem))
@@ -115,14 +115,14 @@ class Learner(NamedTuple):
     log: float
     bernstein: bool
 
-    def plan(self, start: int) -> Any:
+    def plan(self, start: int) -> float:
         estimates = self.estimates
         for row in estimates.changed[: refresh(estimates)]:
             self.rewards[row] = optimistic_reward(estimates, row)
         backward_pass(self, estimates.counts.expectation(), self.rewards, np.inf)
         return 0.0
 
-    def bonus(self, step: int, row: int) -> Any:
+    def bonus(self, step: int, row: int) -> float:
         estimates, horizon = self.estimates, len(self.arrivals)
         visits, unit = estimates.visits[row], estimates.high - estimates.low
         if visits == 0:
@@ -135,7 +135,7 @@ class Learner(NamedTuple):
             bonus = hoeffding_bonus(visits, horizon, self.log)
         return estimates.scale * unit * bonus
 
-    def clip(self, step: int, q: float, last_q: float) -> Any:
+    def clip(self, step: int, q: float, last_q: float) -> float:
         return min(q, last_q)  # which starts at H
 
     def observe(self, step: int, state: int, action: int, reward: float, next_state: int) -> None:

@@ -8,7 +8,7 @@ As in the UCBMQ experiment, an unvisited pair has a uniform row, reward 0 and th
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from exact_ucrl.agents.episodic.q_learning import Stepwise
 from exact_ucrl.agents.parts.defaults import with_defaults
@@ -52,7 +52,7 @@ class UCBVIGreedy(Stepwise):
 
     acts_on_counts = True
 
-    def start(self, problem: Problem) -> Any:
+    def start(self, problem: Problem) -> "Learner":
         tables = stepwise_tables(problem, steps_left(problem))
         estimates = new_estimates(problem, self.dense(problem))
         return Learner(tables, estimates, new_width(self.bonus, "bonus", problem))
@@ -64,11 +64,11 @@ class Learner(NamedTuple):
     estimates: Estimates
     width: Width
 
-    def plan(self, start: int) -> Any:
+    def plan(self, start: int) -> float:
         refresh(self.estimates)
         return 0.0
 
-    def act(self, step: int, state: int) -> Any:
+    def act(self, step: int, state: int) -> int:
         tables, estimates, width = self.tables, self.estimates, self.width
         q, next_values = tables.q[step, state], tables.values[step + 1]
         span = span_of(next_values) if width.uses_span else 0.0

@@ -19,7 +19,7 @@ from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.compiled.jit import inline
 from exact_ucrl.core import validation
-from exact_ucrl.core.counts import new_counts
+from exact_ucrl.core.counts import DenseCounts, dense_counts
 from exact_ucrl.planning.stationary.search import Workspace, new_workspace, solve
 from exact_ucrl.sets.widths import visited_radius
 
@@ -61,7 +61,7 @@ class UCRL(Algorithm):
     def memory(self, problem: Problem) -> float:
         return super().memory(problem) * (1 if problem.staged else 4)
 
-    def start(self, problem: Problem) -> Any:
+    def start(self, problem: Problem) -> object:
         if problem.staged:
             return ExtendedUCRL().start(problem)
         states, actions, nodes = problem.states, problem.actions, int(self.node_limit)
@@ -78,7 +78,7 @@ class UCRL(Algorithm):
             np.repeat(np.eye(states), actions, axis=0),
             np.zeros(problem.rows),
             np.zeros((states, actions)),
-            new_counts(states, actions, sparse=False),
+            dense_counts(states, actions),
             nodes,
         )
 
@@ -93,10 +93,10 @@ class Learner(NamedTuple):
     estimate: FloatArray  # the search's three inputs, by place
     radius: FloatArray
     unit_rewards: FloatArray
-    model: Any  # the best one found, by row, as `core.counts` lays it out
+    model: DenseCounts  # the best one found, by row
     node_limit: int
 
-    def plan(self, start: int) -> Any:
+    def plan(self, start: int) -> float:
         estimates, rewards, places = self.estimates, self.rewards, self.places
         _, states, actions = self.tables.q.shape
         for row in estimates.changed[: refresh(estimates)]:

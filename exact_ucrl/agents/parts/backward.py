@@ -11,18 +11,18 @@ from typing import Any, Protocol
 from exact_ucrl.agents.parts.estimates import row_of
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.compiled.jit import inline, method
-from exact_ucrl.compiled.kernels import back_up_rows
+from exact_ucrl.compiled.kernels import Kernel, back_up_rows
 
 
 class Planner(Protocol):
     """What the pass asks of a learner, beside its `tables` and `estimates`."""
 
     @method
-    def bonus(self, step: int, row: int) -> Any:
+    def bonus(self, step: int, row: int) -> float:
         """b. The values of the next step are final by now."""
 
     @method
-    def clip(self, step: int, q: float, last_q: float) -> Any:
+    def clip(self, step: int, q: float, last_q: float) -> float:
         """What becomes of a new Q at this step, which was `last_q` in the last plan."""
 
     @method
@@ -35,7 +35,7 @@ class Planner(Protocol):
 
 
 @inline
-def backward_pass(learner: Any, kernel: Any, rewards: FloatArray, value_clip: float) -> None:
+def backward_pass(learner: Any, kernel: Kernel, rewards: FloatArray, value_clip: float) -> None:
     """Set q and the values. `rewards` goes by row, and V is at most `value_clip`."""
     tables, estimates = learner.tables, learner.estimates
     for step in range(len(tables.q) - 1, -1, -1):

@@ -11,12 +11,12 @@ from exact_ucrl.agents.parts.tables import choose
 Learner = TypeVar("Learner", bound=type)
 
 
-def plan(learner: Any, start: int) -> Any:
+def plan(learner: Any, start: int) -> float:
     """No plan: the tables change only where the learner has been."""
     return 0.0
 
 
-def act(learner: Any, step: int, state: int) -> Any:
+def act(learner: Any, step: int, state: int) -> int:
     """Be greedy in q."""
     return choose(learner.tables, step, state)
 
@@ -29,11 +29,11 @@ def observe(
     count(estimates, row_of(estimates, step, state, action), state, reward, next_state)
 
 
-def bonus(learner: Any, step: int, row: int) -> Any:
+def bonus(learner: Any, step: int, row: int) -> float:
     return 0.0
 
 
-def clip(learner: Any, step: int, q: float, last_q: float) -> Any:
+def clip(learner: Any, step: int, q: float, last_q: float) -> float:
     return q
 
 

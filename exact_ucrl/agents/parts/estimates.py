@@ -9,13 +9,13 @@ from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import BoolArray, FloatArray, IntArray
 from exact_ucrl.compiled.jit import inline
 from exact_ucrl.compiled.kernels import padded
-from exact_ucrl.core.counts import new_counts
+from exact_ucrl.core.counts import Counts, new_counts
 
 
 class Estimates(NamedTuple):
     """Arrays go by row. Step h starts at row h·stride, and `stride` is 0 if steps are pooled."""
 
-    counts: Any  # see `core.counts`; an unvisited row is a self-loop
+    counts: Counts  # see `core.counts`; an unvisited row is a self-loop
     learned: BoolArray  # available and not known
     visits: FloatArray
     means: FloatArray  # of the rewards seen; the reward itself if known, and −inf if missing

@@ -4,20 +4,20 @@ One compiled loop plays them all. It follows `history.policy` and calls `remembe
 The learner's `replan` is then plain numpy, and is also called before the first step.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from exact_ucrl.agents.problem import Problem, Stream
 from exact_ucrl.compiled.arrays import FloatArray, IntArray
 from exact_ucrl.compiled.jit import inline
-from exact_ucrl.core.counts import new_counts
+from exact_ucrl.core.counts import Counts, new_counts
 
 
 class History(NamedTuple):
     """Arrays go by row, s·A + a."""
 
-    counts: Any  # see `core.counts`; an unvisited row is a self-loop
+    counts: Counts  # see `core.counts`; an unvisited row is a self-loop
     visits: FloatArray
     totals: FloatArray  # the sum of the rewards seen
     squares: FloatArray  # and of their squares

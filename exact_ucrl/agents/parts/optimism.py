@@ -1,7 +1,5 @@
 """What the optimistic learners with no horizon share: doubling, and extended value iteration."""
 
-from typing import Any
-
 import numpy as np
 
 from exact_ucrl.agents.parts.history import EndlessLearner
@@ -9,8 +7,11 @@ from exact_ucrl.agents.parts.tables import greedy_actions
 from exact_ucrl.agents.problem import Problem
 from exact_ucrl.compiled.arrays import FloatArray
 from exact_ucrl.compiled.jit import jit
+from exact_ucrl.compiled.kernels import Kernel
+from exact_ucrl.core.counts import Counts
 from exact_ucrl.core.errors import InputError, SolverError
 from exact_ucrl.planning.sweeps import compiled_iterate, workspace
+from exact_ucrl.sets.growing import Growing
 from exact_ucrl.sets.presets import preset_of
 
 FINEST = 1e-9  # no plan is asked to be closer than this, which rounding could prevent
@@ -43,14 +44,14 @@ class OptimisticLearner(EndlessLearner):
         history.quotas[:] = history.visits + n
         return n, history.totals / n
 
-    def step_within(self, widths: FloatArray) -> Any:
+    def step_within(self, widths: FloatArray) -> Kernel:
         """The kernel over sets of these radii or half-widths. An unvisited row leads anywhere."""
         history = self.history
         _resize(self.sets, history.counts, history.visits, self.problem.scale * widths)
         return history.counts.kernel_of(self.sets)
 
     def value_iteration(
-        self, kernel: Any, rewards: FloatArray, step: float, tolerance: float, t: float
+        self, kernel: Kernel, rewards: FloatArray, step: float, tolerance: float, t: float
     ) -> None:
         """Sweep from the last values until their change has this span, and follow the result."""
         tolerance = max(tolerance, FINEST)
@@ -66,7 +67,7 @@ class OptimisticLearner(EndlessLearner):
 
 
 @jit
-def _resize(sets: Any, counts: Any, visits: FloatArray, widths: FloatArray) -> None:
+def _resize(sets: Growing, counts: Counts, visits: FloatArray, widths: FloatArray) -> None:
     for row in range(len(visits)):
         if visits[row] > 0:
             sets.resize_row(counts, row, widths[row])

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from exact_ucrl.compiled.arrays import CSR, FloatArray, IntArray, Table
+from exact_ucrl.compiled.deferred import Runner
 from exact_ucrl.compiled.jit import jit
 from exact_ucrl.core import validation
 from exact_ucrl.planning.recursion import Plan
@@ -21,7 +22,6 @@ from exact_ucrl.planning.stationary.ascent import (
     new_ascent,
 )
 from exact_ucrl.planning.stationary.dominance import keep_core, new_core
-from exact_ucrl.planning.stationary.runner import Runner
 from exact_ucrl.planning.stationary.search import Workspace, new_workspace, node_at, search
 from exact_ucrl.sets.l1.ball import L1Set
 

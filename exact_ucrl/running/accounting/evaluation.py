@@ -3,13 +3,13 @@
 Losses are sums of the gaps v* − q*, so none is negative, and an optimal policy's are exactly 0.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from exact_ucrl.compiled.arrays import FloatArray, Indices
 from exact_ucrl.compiled.jit import inline
-from exact_ucrl.compiled.kernels import SparseExpectation, fill_rows, padded
+from exact_ucrl.compiled.kernels import Kernel, SparseExpectation, fill_rows, padded
 from exact_ucrl.models.mdp import MDP
 from exact_ucrl.planning.known import stored_rows
 from exact_ucrl.planning.recursion import Plan
@@ -17,7 +17,7 @@ from exact_ucrl.running.simulator import Simulator
 
 
 class Evaluator(NamedTuple):
-    expectation: Any  # the kernel of P·v
+    expectation: Kernel  # the kernel of P·v
     stride: int  # from one step's rows of it to the next's
     later: FloatArray  # room for its results
     gaps: FloatArray  # [h, s, a]
@@ -29,7 +29,9 @@ def new_evaluator(mdp: MDP, simulator: Simulator, best: Plan, sparse: bool) -> E
     """`sparse` says that the model is mostly zeros, however it is stored."""
     if sparse:
         successors, ones = simulator.successors, np.ones(len(simulator.rewards))
-        kernel: Any = SparseExpectation(simulator.starts, successors, simulator.probabilities, ones)
+        kernel: Kernel = SparseExpectation(
+            simulator.starts, successors, simulator.probabilities, ones
+        )
         stride = simulator.stride
     else:
         rows, staged = stored_rows(mdp.rows, mdp.staged)

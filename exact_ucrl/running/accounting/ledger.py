@@ -1,10 +1,10 @@
 """The regret of played episodes, and the other sums of an episodic run."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import FloatArray, IntArray, Records
 from exact_ucrl.compiled.jit import jit
 from exact_ucrl.planning.known import backward_induction
 from exact_ucrl.running.accounting.evaluation import Evaluator, evaluate, new_evaluator
@@ -24,7 +24,7 @@ class _Totals(NamedTuple):
     times: IntArray
     sums: FloatArray  # in the order of SUMS, and with a trace then of TERMS
     curves: FloatArray  # [sum, recorded point]
-    status: Any  # one record of _STATUS
+    status: Records  # one record of _STATUS
     taken: IntArray  # how often each entry was drawn, at step·entry_stride + entry
     entry_stride: int
     optimal: FloatArray  # v*₀

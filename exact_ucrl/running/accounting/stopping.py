@@ -7,13 +7,12 @@ their proved size, so neither the agent's bonus nor its scale can make a certifi
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from exact_ucrl.agents.parts.estimates import reward_radius
 from exact_ucrl.agents.problem import Problem
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import FloatArray, IntArray, Table
 from exact_ucrl.models.mdp import MDP
 from exact_ucrl.planning.recursion import Plan, solve
 from exact_ucrl.running.batches import Episodes
@@ -59,7 +58,7 @@ class Certifier:
         by_stage = table.reshape(problem.stages, problem.states, problem.actions)
         return by_stage if problem.staged else by_stage[0]
 
-    def check(self, counts: Any, policy: IntArray | None, episodes: int) -> Guarantee:
+    def check(self, counts: Table, policy: IntArray | None, episodes: int) -> Guarantee:
         """Bound a policy; if there is none, the optimistic policy of these sets."""
         problem = self.problem
         marks = problem.available, problem.known

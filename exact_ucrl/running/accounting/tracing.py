@@ -3,13 +3,13 @@
 ṽ is the agent's own value, and v^π the true value of its policy: v* less that policy's losses.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from exact_ucrl.agents.parts.estimates import reward_radius
 from exact_ucrl.agents.problem import Problem
-from exact_ucrl.compiled.arrays import FloatArray, IntArray
+from exact_ucrl.compiled.arrays import FloatArray, IntArray, Records
 from exact_ucrl.compiled.jit import inline
 from exact_ucrl.core.counts import ROUNDING
 from exact_ucrl.running.batches import Episodes
@@ -31,9 +31,9 @@ _BALL = np.dtype(
 
 class Tracer(NamedTuple):
     optimal: FloatArray  # v*[h, s]
-    episodes: Any  # an _EPISODE for each recorded time
-    steps: Any  # a _STEP for each recorded time and h = 0..H
-    balls: Any  # a _BALL for each row of the counts
+    episodes: Records  # an _EPISODE for each recorded time
+    steps: Records  # a _STEP for each recorded time and h = 0..H
+    balls: Records  # a _BALL for each row of the counts
     rows_outside: FloatArray  # one number
     stride: int  # from one step's balls to the next's
     choices: int  # the rows of one state, in the union bound
@@ -81,7 +81,7 @@ def trace_of(tracer: Tracer, points: int) -> Trace:
 
 
 @inline
-def _ball(tracer: Tracer, simulator: Simulator, step: int, state: int, action: int) -> Any:
+def _ball(tracer: Tracer, simulator: Simulator, step: int, state: int, action: int) -> np.void:
     return tracer.balls[step * tracer.stride + state * simulator.actions + action]
 
 

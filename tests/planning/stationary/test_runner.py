@@ -1,8 +1,8 @@
 import numba
 import pytest
 
+from exact_ucrl.compiled.deferred import Runner
 from exact_ucrl.compiled.jit import jit
-from exact_ucrl.planning.stationary.runner import Runner
 
 pytestmark = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
 
