@@ -136,15 +136,16 @@ def by_numpy(function: Callable[..., Any], *values: Any, of_floats: bool = False
         return wrap(function(*entries), of_floats or has_floats)
 
 
+def ufunc_for(name: str, inputs: int, entries: np.ndarray) -> np.ufunc:
+    """One of `FUNCTIONS`. Booleans hold nothing of ours, and are left to numpy's own."""
+    if entries.dtype == bool:
+        return getattr(np, name)
+    return np.frompyfunc(functools.partial(_as_numpy_does, name), inputs, 1, identity=None)
+
+
 def entrywise(name: str, *values: Any) -> Any:
-    """One of `FUNCTIONS`. Booleans alone hold nothing of ours, and are left to numpy's own."""
-
-    def function(*entries: np.ndarray) -> Any:
-        if entries[0].dtype == bool:
-            return getattr(np, name)(*entries)
-        return np.frompyfunc(functools.partial(_as_numpy_does, name), len(entries), 1)(*entries)
-
-    return by_numpy(function, *values, of_floats=name in ("divide", "sqrt", "log", "exp"))
+    is_float = name in ("divide", "sqrt", "log", "exp")
+    return by_numpy(lambda *x: ufunc_for(name, len(x), x[0])(*x), *values, of_floats=is_float)
 
 
 def _as_numpy_does(name: str, *arguments: Number) -> Number:

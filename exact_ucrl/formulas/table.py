@@ -120,13 +120,13 @@ def _along(function: Entry, value: Any, *axis: Any, **options: Any) -> Any:
     return by_numpy(lambda entries: function(entries, *plain(axis), **options), value)
 
 
-def _reduction(name: str) -> Entry:
+def _reduced(name: str, entries: np.ndarray, axis: Any = None, **options: Any) -> Any:
     """`np.max` or `np.min` as one formula."""
-    function = np.frompyfunc(partial(apply, name), 2, 1, identity=None).reduce
-    return lambda value, axis=None, **options: _along(function, value, axis, **options)
+    return arrays.ufunc_for(name, 2, entries).reduce(entries, axis, **options)
 
 
-_total, _max, _min = partial(_along, np.sum), _reduction("maximum"), _reduction("minimum")
+_total = partial(_along, np.sum)
+_max, _min = (partial(_along, partial(_reduced, name)) for name in ("maximum", "minimum"))
 
 
 def _mean(value: Any, axis: Any = None, **options: Any) -> Any:

@@ -1,6 +1,8 @@
 """Each entry of the table gives what the library gives, and the manual lists them all."""
 
+import contextlib
 import math
+import random
 import statistics
 from pathlib import Path
 
@@ -49,6 +51,32 @@ def test_an_entry_agrees_with_the_library(call):
     with Exact():
         exact = Reading(lambda value, name: Real.of(value)).call(function, "", {})
     assert [x.approximate() for x in exact] == pytest.approx(function(), rel=1e-13)
+
+
+ATOMS = ["x", "n", "0.5", "(x > 1)", "(np.abs(x) > 1)", "np.array([x, 1, n])", "np.arange(3)"]
+ATOMS += ["(np.array([x, 1, n]) > 1)"]
+SHAPES = [f"({{}} {symbol} {{}})" for symbol in "+-*/>&|"] + ["(~{})", "np.where({}, {}, {})"]
+SHAPES += [f"np.{name}({{}})" for name in ("sum", "max", "mean", "sqrt", "cumsum", "ones_like")]
+SHAPES += ["np.maximum({}, {})", "np.dot({}, {})", "np.array({}, int)"]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_booleans_integers_and_floats_mix_as_in_numpy_or_are_refused():
+    generator, agreed = random.Random(0), 0
+
+    def expression(depth):
+        parts = (expression(generator.randrange(depth)) for _ in range(3))
+        return generator.choice(SHAPES).format(*parts) if depth else generator.choice(ATOMS)
+
+    for _ in range(400):
+        function = eval(f"lambda x, n: np.sum(1.0 * {(text := expression(3))})", {"np": np})
+        point, exact = {"x": Real.of(1.5), "n": Real.of(2)}, None
+        with contextlib.suppress(ValueError, TypeError), Exact():
+            exact = Real.of(Reading(lambda value, name: Real.of(value)).call(function, "", point))
+        if exact is not None:
+            assert exact.approximate() == pytest.approx(function(1.5, 2)), text
+            agreed += 1
+    assert agreed > 200
 
 
 def test_the_manual_names_every_entry():
