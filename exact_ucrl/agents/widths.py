@@ -71,7 +71,10 @@ def parameters(function: Any, kind: str) -> list[str]:
 
 
 class _Original:
-    """The user's function itself, in one run. Compiled code fills `question` and calls `answer`."""
+    """The user's function itself, in one run. Compiled code fills `question` and calls `answer`.
+
+    numba's `objmode` would be shorter, but it can turn a Ctrl-C into a SystemError.
+    """
 
     def __init__(self, function: Callable[..., float], kind: str, problem: Problem) -> None:
         self.function, self.kind, self.problem = function, kind, problem

@@ -1,6 +1,7 @@
 """`exact-ucrl run`: learn, and compare regret with the bounds."""
 
 import contextlib
+import gc
 import sys
 from dataclasses import fields
 from pathlib import Path
@@ -142,6 +143,7 @@ def run(
     Finished seeds are kept. Those of built-in agents are reused, and yours only with --resume. The
     status is 1 if a seed ends above a bound that is guaranteed.
     """
+    gc.set_threshold(100_000)  # the default spends a tenth of a first run on numba's live objects
     from exact_ucrl.agents.presets import is_endless
     from exact_ucrl.core import validation
     from exact_ucrl.formats.models.load import load_mdp

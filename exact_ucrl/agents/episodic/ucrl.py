@@ -5,7 +5,7 @@ Over counts that are kept by step, UCRL is extended value iteration, and there i
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -117,10 +117,6 @@ class Learner(NamedTuple):
         backward_pass(self, self.model.expectation(), rewards, np.inf)
         return span * (upper - lower)
 
-    def __reduce__(self) -> Any:
-        """The workspace has views, which a copy would sever. No search needs the one before."""
-        return _with_new_workspace, (tuple(self._replace(work=None)),)  # type: ignore[arg-type]
-
 
 @inline
 def _map_rewards(rewards: FloatArray, places: IntArray, unit_rewards: FloatArray) -> float:
@@ -132,9 +128,3 @@ def _map_rewards(rewards: FloatArray, places: IntArray, unit_rewards: FloatArray
     for row, place in enumerate(places):
         unit_rewards.flat[place] = (rewards[row] - low) / (high - low if high > low else 1.0)
     return high - low
-
-
-def _with_new_workspace(parts: tuple[Any, ...]) -> Learner:
-    learner = Learner(*parts)
-    horizon, states, actions = learner.tables.q.shape
-    return learner._replace(work=new_workspace(states, actions, horizon, learner.node_limit))
