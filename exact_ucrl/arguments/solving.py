@@ -179,8 +179,8 @@ def _ranges(formulas: list[Term], indices: frozenset[Index], deep: bool) -> list
                     declared = [atom.holds(atom)] if atom in indices else []
                 else:
                     declared = atom.head.bounds_on(atom)
-                found += map(_flatten, declared)
-                waiting += map(_flatten, declared)
+                found += (flat := [*map(_flatten, declared)])
+                waiting += flat
     return found
 
 
@@ -189,12 +189,18 @@ class _Script:
 
     def __init__(self, formulas: list[Term]) -> None:
         self._names: dict[Any, str] = {}
+        self._texts: dict[Term, str] = {}
         self._lines: dict[str, None] = {}
         for formula in formulas:
             self._lines[f"(assert {self.of(formula)})"] = None
         self.text = "\n".join(self._lines)
 
     def of(self, term: Term) -> str:
+        if term not in self._texts:
+            self._texts[term] = self._text(term)
+        return self._texts[term]
+
+    def _text(self, term: Term) -> str:
         operation = term.operation
         if operation == "number":
             top, bottom = term.head.as_integer_ratio()

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
-import flint
 import numpy as np
 from flint import arb
 
 from exact_ucrl.formulas.number import fail
-from exact_ucrl.inequalities.real import PRECISION, ROUNDING, Exact, Real, TooClose, enclosed
+from exact_ucrl.inequalities.real import ROUNDING, Exact, Real, TooClose, formula
 
 _SMALLEST, _LARGEST = 1e-300, 1e300
+_NEAR_1 = Real(arb(1, ROUNDING))
 
 
 class InFloats(Exact):
@@ -50,12 +50,11 @@ def widened(number: Real) -> Real:
     """The number itself if it is a float, and else an interval with the floats around it."""
     if number.is_infinite or (number.is_rational and _is_float(number.value)):
         return number
-    with flint.ctx.workprec(PRECISION):
-        value = enclosed(number.value)
-        underflows = value.abs_upper() < _SMALLEST and not value.contains(0)
-        if underflows or not value.abs_upper() < _LARGEST:
-            fail(TooClose())
-        return Real(value * arb(1, ROUNDING))
+    value = formula("*", number, _NEAR_1).value
+    size = value.abs_upper()
+    if not size < _LARGEST or (size < _SMALLEST and not value.contains(0)):
+        fail(TooClose())
+    return Real(value)
 
 
 def _is_float(number: Fraction) -> bool:

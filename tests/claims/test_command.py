@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-import exact_ucrl as eu
 from exact_ucrl.claims import catalogue
 from exact_ucrl.claims.catalogue import CLAIMS
+from exact_ucrl.claims.regret.theorem import checked
 
 
 def test_json_has_an_entry_for_every_claim(cli):
@@ -47,7 +47,7 @@ def test_a_named_claim_is_explained_with_its_repair_and_mutants(cli):
 def test_the_theorem_comes_with_its_premises_and_every_line(cli):
     result = cli("claims", "regret-bound")
     assert result.status == 0
-    assert str(eu.prove_regret().argument) in result.out
+    assert str(checked("ucrl")) in result.out
     assert "plan-is-best" in str(
         json.loads(cli("claims", "regret-bound", "--json").out)["claims"][0]["premises"]
     )

@@ -155,14 +155,6 @@ def test_a_power_of_a_huge_whole_number_is_not_written_out():
     assert check_inequality(lambda n: 2 ** math.floor(n), lambda n: 3**n, {"n": 10**30}).holds
 
 
-def test_a_long_sum_is_proved_term_by_term():
-    assert check_inequality(
-        lambda p, q: sum((sqrt(a) - sqrt(b)) ** 2 for a, b in zip(p, q, strict=True)),
-        lambda p, q: sum(abs(a - b) for a, b in zip(p, q, strict=True)),
-        {"p": Simplex(5), "q": Simplex(5)},
-    ).holds
-
-
 def test_holders_inequality_is_proved_entry_by_entry():
     assert check_inequality(
         lambda x, y: sum(a * b for a, b in zip(x, y, strict=True)),

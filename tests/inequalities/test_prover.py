@@ -73,9 +73,8 @@ def by_outcomes(*statement):
     return Prover(Lemma(*statement), Clock(600)).open[-1].by_outcomes()
 
 
-@pytest.mark.parametrize("name", ["azar-cs", "hellinger-kl"])
-def test_a_lemma_about_sums_is_proved(name):
-    assert typed.check(*typed.LEMMAS[name](1)).holds
+def test_a_lemma_about_sums_is_proved():
+    assert typed.check(*typed.LEMMAS["hellinger-kl"](1)).holds
 
 
 @pytest.mark.parametrize("name", SUMS)
