@@ -9,7 +9,7 @@ from exact_ucrl.compiled.jit import inline
 from exact_ucrl.core.rows import as_given
 from exact_ucrl.models.mdp import MDP
 
-_SHORT = 8  # entries, among which counting is faster than bisecting
+_SHORT = 8  # entries, among which scanning is faster than bisecting
 
 
 class Simulator(NamedTuple):
@@ -81,10 +81,9 @@ def draw(simulator: Simulator, row: int, uniform: float) -> int:
         middle = (first + last) // 2
         passed = simulator.cumulative[middle] <= uniform
         first, last = (middle + 1, last) if passed else (first, middle)
-    entry = first  # the last one takes whatever rounding leaves
-    for each in range(first, last):
-        entry += simulator.cumulative[each] <= uniform
-    return entry
+    while first < last and simulator.cumulative[first] <= uniform:
+        first += 1
+    return first  # the last entry takes whatever rounding leaves
 
 
 @inline
