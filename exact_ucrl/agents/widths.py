@@ -6,8 +6,10 @@ function runs as the Python that it is. So does a formula wherever it gives no v
 what the function then returns or raises is what counts.
 """
 
+import contextlib
 import ctypes
 import inspect
+import itertools
 import math
 import numbers
 import sys
@@ -68,6 +70,30 @@ def parameters(function: Any, kind: str) -> list[str]:
                 f"its parameters are chosen by name from {', '.join(NAMES[kind])}"
             )
     return [parameter.name for parameter in asked if parameter.name in NAMES[kind]]
+
+
+def sample_arguments(names: list[str]) -> Iterator[dict[str, float]]:
+    """Where a reading is compared with the user's own function: at the edges, and between them."""
+    for S, H, K, share in itertools.product((1, 7), (1, 2, 30), (1, 1000), (0.0, 0.37, 1.0)):
+        step = int(share * (H - 1))
+        span = share * (H - 1 - step)
+        offered: dict[str, float] = {"states": S, "actions": (S + 1) // 2, "horizon": H}
+        offered |= {"episodes": K, "step": step, "span": span, "variance": span**2 / 5}
+        offered |= {"visits": 1.0 + int(share * (H * K - 1)), "delta": 0.05 + 0.9 * share}
+        yield {name: offered[name] for name in names}
+
+
+def _checked_formula(function: Callable[..., float], names: list[str]) -> FloatFormula:
+    """The function's formula, unless Python computes something else at a sample of arguments."""
+    formula = float_formula(function, names, _WHOLE)
+    for point in sample_arguments(names):
+        with np.errstate(all="ignore"):
+            read, actual = formula.function(**point), math.nan
+            with contextlib.suppress(Exception):
+                actual = float(function(**point))
+        if not (math.isnan(read) or math.isclose(read, actual, rel_tol=1e-9, abs_tol=1e-12)):
+            raise OutsideTheTable(f"at {point} it gives {actual}, and its formula {read}")
+    return formula
 
 
 class _Original:
@@ -159,7 +185,7 @@ def new_width(function: Callable[..., float], kind: str, problem: Problem) -> Wi
         raise InputError(f"the {kind} depends on the number of episodes: give episodes=")
     if function is not simplified_bonus and not numba.config.DISABLE_JIT:
         try:
-            compiled = _compile(float_formula(function, names, _WHOLE), names)
+            compiled = _compile(_checked_formula(function, names), names)
         except OutsideTheTable as error:
             message = f"the {kind} {name_of(function)} runs as Python, which is slow: {error}"
             warnings.warn(message, SlowWidthWarning, stacklevel=2)

@@ -32,6 +32,9 @@ class _Range(Sequence):
     def __init__(self, *bounds: Any) -> None:
         self.range = range(*bounds)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Range) and self.range == other.range
+
     def __len__(self) -> int:
         return len(self.range)
 
@@ -98,6 +101,8 @@ def _full_like(like: Any, fill_value: Any, dtype: Any = None) -> Any:
 
 def _arange(*bounds: Any, dtype: Any = None) -> Any:
     start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    if dtype is _int and not (number(start).is_integer() and number(step).is_integer()):
+        refuse("np.arange of integers with a start or a step that is not whole")
     count = math.ceil((number(stop) - start) / step)
     return _array([start + k * step for k in _Range(count)], dtype)
 
@@ -108,7 +113,7 @@ def _linspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True) -> An
 
 
 def _clip(value: Any, low: Any = None, high: Any = None) -> Any:
-    value = value if low is None else entrywise("maximum", value, low)
+    value = _array(value) if low is None else entrywise("maximum", value, low)
     return value if high is None else entrywise("minimum", value, high)
 
 
@@ -140,7 +145,7 @@ def _variance(value: Any, axis: Any = None, *, ddof: Any = 0) -> Any:
 
 
 def _norm(value: Any, ord: Any = 2, axis: Any = None) -> Any:
-    if ord < 1 or (axis is None and array(value).ndim != 1):
+    if ord < 1 or isinstance(axis, tuple) or (axis is None and array(value).ndim != 1):
         refuse("np.linalg.norm of a matrix, or of an order below 1,")
     sizes = _array(value, _float) if ord == 2 else entrywise("absolute", value)
     return _max(sizes, axis) if ord == math.inf else _total(sizes**ord, axis) ** (1 / number(ord))

@@ -220,6 +220,17 @@ def test_a_bonus_has_the_value_that_python_gives_it(bonus, visits, value):
 
 
 @compiled_only
+def test_a_bonus_that_python_computes_otherwise_than_its_formula_runs_as_python():
+    def through_an_alias(visits):
+        widths = np.array([0.5 / visits])
+        np.asarray(widths, dtype=float)[0] = 0.25 / visits
+        return widths[0]
+
+    with pytest.warns(agents.SlowWidthWarning, match="it gives 0.25, and its formula 0.5"):
+        assert q_after(through_an_alias, 5) == 0.05
+
+
+@compiled_only
 def test_a_bonus_that_is_rarely_random_follows_numpys_seed_and_says_that_it_is_slow():
     def rarely(visits):
         return np.random.random() if visits == 37 else 0.5

@@ -148,6 +148,8 @@ def swallows(x, n):
         (lambda x, n: CALLS.append(x) or x, "CALLS"),
         (lambda x, n: [1, 2][n], "index"),
         (lambda x, n: np.sqrt(x, out=None), "out"),
+        (lambda x, n: np.linalg.norm([[x, 1.0]], 1, (0, 1)), "norm of a matrix"),
+        (lambda x, n: x * np.arange(0, 3, 0.5, dtype=int).sum(), "not whole"),
         (counts, "global variable by counts"),
         (swallows, "math.sin"),
     ],

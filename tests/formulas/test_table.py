@@ -39,6 +39,7 @@ CALLS = [
     "np.array(M).T[np.array(V) > 0][:, ::-1] @ [1, 2]",
     "special.rel_entr([0, 2], 3) + special.xlogy([0, 2], 3) + special.entr([0, 2])",
     "special.logsumexp(V) + special.expit(-3) + statistics.mean(V) + math.hypot(*V)",
+    "int(range(3) == range(0, 3)) + 2 * int(range(3) == range(4))",
     "round(2.5) + round(3.5) + round(2.567, 2) + int(-2.5) + -7 // 2 + -7 % 3 + math.log(9, 2)",
 ]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import operator
 from collections.abc import Callable
@@ -40,12 +39,13 @@ def read_bonus(bonus: Any) -> Callable[..., Term]:
 
     Raises InputError if it is outside the table, or if it does not compute what was read.
     """
-    from exact_ucrl.agents.widths import parameters
+    from exact_ucrl.agents.widths import parameters, sample_arguments
 
     names = parameters(bonus, "bonus")
     variables = {name: terms.Symbol(name, "arbitrary")() for name in names}
     formula = _as_term(bonus, variables)
-    _compare_in_floats(bonus, names, formula)
+    for point in sample_arguments(names):
+        _compare_in_floats(bonus, formula, point)
     return lambda **given: terms.substitute(formula, {variables[x].head: given[x] for x in names})
 
 
@@ -111,22 +111,13 @@ def _as_term(bonus: Any, variables: dict[str, Term]) -> Term:
     return formula
 
 
-def _compare_in_floats(bonus: Any, names: list[str], formula: Term) -> None:
-    """The proof is about the formula, so the function must compute that, at its edges too."""
+def _compare_in_floats(bonus: Any, formula: Term, point: dict[str, float]) -> None:
+    """The proof is about the formula, so the function must compute that."""
     arithmetic = FLOATS | {"≤": operator.le, "=": operator.eq}
-    for S, H, K, share in itertools.product((1, 7), (1, 2, 30), (1, 1000), (0, 0.37, 1)):
-        step = int(share * (H - 1))
-        offered: dict[str, float] = {"states": S, "actions": (S + 1) // 2, "horizon": H}
-        offered |= {"episodes": K, "step": step}
-        offered |= {"visits": 1.0 + int(share * (H * K - 1)), "delta": 0.05 + 0.9 * share}
-        offered |= {"span": share * (H - 1 - step), "variance": (share * (H - 1 - step)) ** 2 / 5}
-        point = {name: offered[name] for name in names}
-        try:
-            actual = float(bonus(**point))
-            read = compute(formula, lambda leaf: point[leaf.head.name], arithmetic)  # noqa: B023
-        except Exception as error:
-            raise InputError(f"the bonus has no value at {point}: {error!r}") from error
-        if not math.isclose(actual, read, rel_tol=1e-9, abs_tol=1e-12):
-            raise InputError(
-                f"at {point} the bonus gives {actual}, but was read as {formula} = {read}"
-            )
+    try:
+        actual = float(bonus(**point))
+        read = compute(formula, lambda leaf: point[leaf.head.name], arithmetic)
+    except Exception as error:
+        raise InputError(f"the bonus has no value at {point}: {error!r}") from error
+    if not math.isclose(actual, read, rel_tol=1e-9, abs_tol=1e-12):
+        raise InputError(f"at {point} the bonus gives {actual}, but was read as {formula} = {read}")
