@@ -59,12 +59,13 @@ READERS = """
 
     OWN, LOCK, UNUSED = 1, threading.Lock(), (x for x in "no copy of this can be made")
     LOG, FILE, State = logging.getLogger(), open(os.devnull, "w"), typing.NewType("State", int)
-    FILE.close()
+    NOTHING = FILE.close()
 
     def own(state: State = 0): return print(file=FILE) if state else OWN
     def attribute(): return cfg.C if time.strptime("1", "%d") else None  # which imports, from C
     def dotted(): return pkg.inner.deep.C
     def computed(): return globals()["OW" + "N"]
+    def by_frame(): return OWN if sys._getframe().f_globals["NOTHING"] is None else 0
     def by_getattr(): return getattr(cfg, "c".upper())
     def by_importlib(): return importlib.import_module("la" + "te").C
     def submodule(): return cfg.C if xml.dom.minidom.parseString("<a/>") else None
@@ -114,13 +115,13 @@ def test_every_way_to_read_a_setting_gives_its_value_in_memory(write, tmp_path):
         importlib.import_module, ["readers", "cfg", "late", "pkg.inner.deep"]
     )
     names = "own attribute dotted computed by_getattr by_importlib submodule inside locked cached"
-    names += " through_a_new_module one_copy recursive instance relative"
+    names += " through_a_new_module one_copy recursive instance relative by_frame"
     parcels = []
     for value in (7, 8):  # the same process serves both
         readers.OWN = cfg.C = late.C = deep.C = value
         parcels += [Parcel(getattr(readers, name)) for name in names.split()]
     (tmp_path / "readers.py").unlink()
-    assert elsewhere(*parcels) == [7] * 15 + [8] * 15
+    assert elsewhere(*parcels) == [7] * 16 + [8] * 16
 
 
 def test_a_jitted_function_is_compiled_with_the_settings_in_memory(write):
@@ -211,19 +212,20 @@ def test_what_cannot_be_copied_is_refused_by_name_where_it_is_used(write):
         cfg="import ctypes\nDRAWS, LIBRARY = (x for x in [1]), ctypes.pythonapi",
         other="C = 1",
         agent="""
-        import cfg, sys
+        import cfg, sys, typing
         from cfg import DRAWS
         def attribute(): return next(cfg.DRAWS)
         def arithmetic(): return DRAWS + 1
         def library():
             try: return cfg.LIBRARY.Py_IsInitialized()
             except Exception: return 0
-        def computed(): return sys.modules["ot" + "her"].C
+        def computed(): return sys.modules["ot" + "her"].C + 1
+        def hinted(draws: "DRAWS" = None): return typing.get_type_hints(hinted)["draws"]()
         """,
     )
     importlib.import_module("other")
     names = {"attribute": "cfg.DRAWS", "arithmetic": "agent.DRAWS", "library": "cfg.LIBRARY"}
-    names["computed"] = "other.C"
+    names |= {"computed": "other.C", "hinted": "agent.DRAWS"}
     said = elsewhere(*(Parcel(load(f"agent:{function}")) for function in names))
     for text, name in zip(said, names.values(), strict=True):
         assert f"{name} could not be sent" in text

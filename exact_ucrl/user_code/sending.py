@@ -20,7 +20,7 @@ import uuid
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator
 from importlib.machinery import ModuleSpec
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType, NoneType
 from typing import Any, NewType
 
 import cloudpickle
@@ -156,13 +156,15 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         return _reduce_special(thing) or super().reducer_override(thing)
 
     def _module(self, namespace: Namespace) -> _Call:
-        """It arrives empty."""
+        """It arrives with a stand-in for each name."""
         if id(namespace) not in self._modules:
             identity = {name: namespace[name] for name in _IDENTITY if name in namespace}
             if "__path__" in namespace:
                 identity["__path__"] = list(namespace["__path__"])
-            names = namespace.keys() - _OF_THE_IMPORTER
+            names = [name for name in namespace if not name.startswith("__")]
             self._modules[id(namespace)] = namespace, _Call(_new_module, identity, names)
+            # No stand-in could answer `is None` or `is True`.
+            self._want(namespace, [n for n in names if type(namespace[n]) in (NoneType, bool)])
         return self._modules[id(namespace)][1]
 
     def _want(self, namespace: Namespace, names: Iterable[str]) -> None:
@@ -234,17 +236,14 @@ def _install(modules: dict[str, ModuleType]) -> None:
     sys.modules.update(modules)
 
 
-def _new_module(identity: Namespace, names: set[str]) -> ModuleType:
+def _new_module(identity: Namespace, names: list[str]) -> ModuleType:
     module = ModuleType(identity["__name__"])
-
-    def missing(name: str) -> None:
-        if name in names and not name.startswith("__"):
-            raise NotSent(f"{module.__name__}.{name} {NOT_SENT} (no code was seen to use it)")
-        raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
-
     module.__spec__ = ModuleSpec(module.__name__, None)
     module.__spec__.submodule_search_locations = identity.get("__path__")
-    vars(module).update(identity, __builtins__=vars(builtins), __getattr__=missing)
+    vars(module).update(identity, __builtins__=vars(builtins))
+    for name in names:
+        cause = f"{module.__name__}.{name} {NOT_SENT} (it was not known to be needed here)"
+        setattr(module, name, _stand_in(cause))
     return module
 
 
