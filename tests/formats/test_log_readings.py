@@ -186,6 +186,25 @@ def test_a_done_that_leads_back_to_the_start_may_be_either():
     assert holds(planned(frame, 10, ends="truncated", resets="plain"), 5, width=1)
 
 
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [(["episode", "step"], {}), (["episode"], {"in_order": True})],
+)
+def test_an_episode_that_still_ran_when_the_log_stopped_did_not_terminate(keys, said):
+    step, env = np.divmod(np.arange(2000), 200)
+    frame = pd.DataFrame({"state": 0, "action": 0, "reward": 1, "episode": env, "step": step})
+    frame = frame.assign(next_state=0)[FLAGS[:4] + keys]
+    said = {"states": 1, "resets": "plain", "ends": "terminated", **said}
+    assert planned(frame, 10, 0, **said).doubts == ("envs",)
+    assert holds(planned(frame, 10, 0, **said, envs=200), 10)
+    assert holds(planned(frame.assign(env=env), 10, 0, **said), 10)
+    with pytest.raises(eu.InputError, match=r"row 1: .* against --in-order and --envs 1"):
+        planned(frame, 10, 0, **said | {"in_order": True}, envs=1)
+    one_after_another = frame.sort_values("episode", kind="stable")
+    assert planned(one_after_another, 10, 0, **said).doubts == ("envs",)
+    assert holds(planned(one_after_another, 10, 0, **said, envs=1), (1 - 0.9**10) / 0.1, width=3)
+
+
 def test_an_option_that_was_given_is_not_asked_for_again():
     rows = {"episode": [0, 0, 1, 1], "s": [0, 1] * 2, "a": [0] * 4, "sp": [1, None] * 2}
     (note,) = eu.load_counts(rows, ends="terminated").notes

@@ -96,9 +96,12 @@ def _resets_are_open(steps: Steps) -> bool:
 
 
 def _environments_are_known(steps: Steps) -> bool:
-    """Is it known that linked rows are of one environment?"""
-    if steps.declared.envs or "env" in steps.table or steps.order.episodic:
+    """Is it known that linked rows are of one environment, as far as the reading uses that?"""
+    if steps.declared.envs or "env" in steps.table:
         return True
+    if steps.order.episodic:
+        # An id does not show whether its episode ended, or was still running when the log stopped.
+        return flags_terminations(steps.table) or not steps.terminated.any()
     if _takes_next_rows(steps):
         return False
     return bool((steps.state != steps.target)[steps.order.linked].any())
@@ -154,8 +157,8 @@ def doubts(steps: Steps) -> dict[str, str]:
         )
     if uses and steps.follow_on and not _environments_are_known(steps):
         asked["envs"] = (
-            "say how many environments took turns (--envs 1 if there was one): the rows do not "
-            "show it"
+            "say how many environments took turns (--envs 1 if there was one), or add a column "
+            "`env`: the rows do not show it"
         )
     # Where rows go on without a break, an end that nothing marks looks like a move.
     unbroken = declared.automatic or _takes_next_rows(steps)

@@ -233,7 +233,14 @@ def arrange(table: Table, flagged: BoolArray, declared: Declaration) -> Order:
     if keys.step is None or declared.automatic:
         linked &= ~broken_off
     goes_back = np.append(keys.rows[1:] < keys.rows[:-1], False)
-    if keys.step is None and (keys.next_episode & goes_back).any():
+    overlaps = keys.next_episode & goes_back
+    if declared.in_order and declared.envs and overlaps.any():
+        table.fail(
+            int(keys.rows[np.roll(overlaps, 1)].min()),
+            "this episode begins before its environment's last one is over, against --in-order "
+            f"and --envs {declared.envs}",
+        )
+    if keys.step is None and overlaps.any():
         linked &= ~keys.next_episode  # they were interleaved, by environments that are not known
     order = replace(
         unordered(table, closes),
