@@ -24,6 +24,7 @@ from types import CellType, CodeType, FunctionType, ModuleType, NoneType
 from typing import Any, NewType
 
 import cloudpickle
+import numpy as np
 
 from exact_ucrl.core.errors import InputError
 from exact_ucrl.user_code.loading import (
@@ -206,10 +207,13 @@ def _names_in(code: CodeType) -> set[str]:
 
 
 def _reduce_special(thing: Any) -> _Reduced | None:
-    """What pickle refuses, or would look up by name in the user's file."""
+    """What pickle refuses, would tear apart, or would look up by name in the user's file."""
     kind = type(thing)
     if issubclass(kind, ctypes.CDLL):
         raise TypeError("a shared library keeps its state in its own process")
+    if kind is np.ndarray and thing.size and _is_block_of_numbers(base := thing.base):
+        layout = thing.shape, thing.dtype, base, thing.ctypes.data - base.ctypes.data, thing.strides
+        return _new_view, (layout, thing.flags.writeable)
     if kind in _LOCKS:
         return _LOCKS[kind], ()
     if kind is NewType:
@@ -227,6 +231,11 @@ def _reduce_special(thing: Any) -> _Reduced | None:
         fresh = {"uuid": uuid.uuid4().hex} if "uuid" in states else {}
         return functools.partial(kind._rebuild, **states | fresh), ()
     return None
+
+
+def _is_block_of_numbers(base: object) -> bool:
+    """Pickle keeps the layout of such an array in memory, so a view of it can be made again."""
+    return type(base) is np.ndarray and base.flags.forc and base.dtype.kind in "biufc"
 
 
 # The rest runs in the process that receives.
@@ -263,6 +272,12 @@ def _new_function(
 
 def _new_cache(function: Callable[..., object], parameters: dict[str, Any]) -> object:
     return functools.lru_cache(**parameters)(function)
+
+
+def _new_view(layout: tuple[Any, ...], writeable: bool) -> object:
+    view = np.ndarray(*layout)
+    view.flags.writeable &= writeable
+    return view
 
 
 def _new_cell() -> CellType:

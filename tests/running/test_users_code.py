@@ -148,3 +148,11 @@ def test_a_loop_runs_from_the_command_and_its_prints_spare_the_json(run, tmp_pat
     loop, _ = run(*options, "--q", "Q")["agents"]
     assert (loop["regret"], loop["not_optimistic"]) == ([0, 0], [5, 5])
     assert run(*options)["agents"][0]["not_optimistic"] is None
+
+
+@pytest.mark.parametrize(("order", "view"), [("C", "TABLE[1]"), ("F", "TABLE.T[::-1, 1]")])
+def test_a_view_still_writes_into_its_array_on_a_worker(tmp_path, order, view):
+    arrays = f"import numpy as np\nTABLE = np.zeros((2, 3), int, {order!r})\nROW = {view}\n"
+    (tmp_path / "mine.py").write_text(arrays + AGENT.format("ROW.fill(1) or int(TABLE[1, 2])"))
+    mine = importlib.import_module("mine")
+    assert regrets(eu.compare(BANDIT, mine.Same, 5, 2, workers=2)) == [[0, 0]]
