@@ -205,6 +205,16 @@ def test_an_episode_that_still_ran_when_the_log_stopped_did_not_terminate(keys, 
     assert holds(planned(one_after_another, 10, 0, **said, envs=1), (1 - 0.9**10) / 0.1, width=3)
 
 
+def test_an_empty_next_state_is_no_mistake_unless_the_order_is_vouched_for():
+    frame = pd.DataFrame({"state": 0, "action": 0, "reward": 1, "episode": np.arange(2000) // 500})
+    backwards = frame.assign(next_state=frame.groupby("episode").state.shift(-1)).iloc[::-1]
+    said = {"states": 1, "resets": "plain", "ends": "truncated"}
+    plan = planned(backwards, 10, 0, **said)
+    assert holds(plan, 10, width=1) and "the next state is lost" in str(plan)
+    with pytest.raises(eu.InputError, match="is empty, and no episode ends here"):
+        planned(backwards, 10, 0, **said, in_order=True)
+
+
 def test_an_option_that_was_given_is_not_asked_for_again():
     rows = {"episode": [0, 0, 1, 1], "s": [0, 1] * 2, "a": [0] * 4, "sp": [1, None] * 2}
     (note,) = eu.load_counts(rows, ends="terminated").notes

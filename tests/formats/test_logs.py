@@ -176,7 +176,7 @@ def test_a_large_log_is_sparse():
         ("state,action,next_state,count 0,0,1,0", {}, "add up"),
         ("state,action,next_state 0,0,1 NaN,0,1", {}, "line 3"),
         ("state,action,next_state,probability 0,0,1,0.5 0,0,0,0.5", {}, "a model, not a log"),
-        ("state,action,next_state,done 0,0,,0 1,0,1,1", {}, "line 2: .*no episode ends here"),
+        ("s,a,sp,done 0,0,,0 1,0,1,1", {"in_order": True}, "line 2: .*no episode ends here"),
         ("s,a,sp,done 0,0,1,0 1,0,1,1", {"step_limit": 1}, "line 3: .*past the step limit"),
         ("s,a,sp,done 0,0,1,0 0,0,1,0 0,0,1,1", {"in_order": True}, "line 3: .*--in-order needs"),
         ("s,a,sp,done" + " 0,0,1,0" * 3, {"envs": 2}, "line 4: .*--envs 2 needs"),

@@ -161,7 +161,7 @@ def _follow_on(steps: Steps) -> bool:
     """Whether the rows of each episode follow on. They must, if a declaration says so."""
     declared, order = steps.declared, steps.order
     jumps, lost = _jumps(steps) & steps.within & ~order.assumed, steps.target == LOST
-    if order.marks_limits and not (jumps.any() or lost[steps.final].any()):
+    if order.proved and order.marks_limits and not (jumps.any() or lost[steps.final].any()):
         name = quoted(steps.table.names.get("next_state"))
         steps.refuse(lost & steps.within, f"column {name} is empty, and no episode ends here")
     jumps |= lost & steps.within
