@@ -215,6 +215,40 @@ def test_an_empty_next_state_is_no_mistake_unless_the_order_is_vouched_for():
         planned(backwards, 10, 0, **said, in_order=True)
 
 
+def test_ends_that_were_counted_to_the_limit_do_not_rule_out_resets():
+    steps = {"state": [0, 1, 1] * 700, "action": 0, "reward": [1, 1, 0] * 700}
+    frame = pd.DataFrame(steps).assign(terminated=False)
+    said = {"states": 2, "step_limit": 2, "envs": 1, "in_order": True}
+    assert planned(frame, 6, 0, **said).doubts == ("resets",)
+    assert holds(planned(frame, 6, 0, **said, resets="next-step"), 6)
+
+
+def in_episodes_of_five(rows=3000):
+    """State 0 is the start, and the only one that pays."""
+    episode, step = np.divmod(np.arange(rows), 5)
+    columns = {"episode": episode, "step": step, "state": np.minimum(step, 1), "action": 0}
+    return pd.DataFrame(columns).assign(reward=1 * (step == 0), next_state=1)
+
+
+def test_a_log_whose_ids_show_missing_pieces_has_no_sample_of_the_start():
+    frame = in_episodes_of_five().assign(terminated=False, truncated=lambda f: f.step == 4)
+    frame = frame.drop(columns="step")
+    said = {"states": 2, "resets": "plain"}
+    assert holds(planned(frame, 1, **said), 1, width=0.1)
+    pieces = frame[frame.index // 7 % 2 == 1]
+    assert planned(pieces, 1, **said).doubts == ("start",)
+    assert holds(planned(pieces, 1, 0, **said), 1, width=0.1)
+
+
+def test_an_episode_with_no_flag_may_have_lost_its_last_rows():
+    frame = in_episodes_of_five()
+    frame.loc[frame.step == 4, "next_state"] = 0
+    said = {"states": 2, "resets": "same-step", "ends": "truncated", "envs": 1}
+    assert holds(planned(frame.drop(index=9), 1, 0, **said), 1, width=0.1)
+    with pytest.raises(eu.InputError, match="would set out from the next state"):
+        planned(frame.drop(index=9), 1, 0, **said, in_order=True)
+
+
 def test_an_option_that_was_given_is_not_asked_for_again():
     rows = {"episode": [0, 0, 1, 1], "s": [0, 1] * 2, "a": [0] * 4, "sp": [1, None] * 2}
     (note,) = eu.load_counts(rows, ends="terminated").notes

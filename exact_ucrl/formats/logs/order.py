@@ -196,7 +196,7 @@ def _by_steps(order: Order, keys: _Keys, step: IntArray, in_order: bool, has_ids
         return order
     if keys.episode is None:
         return replace(order, time=step)
-    adjacent = _next_is(keys.episode, 1) & (keys.flagged | ~gaps.any())
+    adjacent = _next_is(keys.episode, 1) & keys.flagged  # else its last rows may be missing
     time = np.argsort(_sorted_by(keys.episode, step))
     return replace(order, time=time, assumed=keys.next_episode & ~adjacent)
 
@@ -240,8 +240,9 @@ def arrange(table: Table, flagged: BoolArray, declared: Declaration) -> Order:
             "this episode begins before its environment's last one is over, against --in-order "
             f"and --envs {declared.envs}",
         )
-    if keys.step is None and overlaps.any():
-        linked &= ~keys.next_episode  # they were interleaved, by environments that are not known
+    # Where episodes are interleaved or cut into pieces, the row after an end need not be a start.
+    if keys.step is None and (overlaps.any() or (broken_off.any() and not declared.in_order)):
+        linked &= ~keys.next_episode
     order = replace(
         unordered(table, closes),
         rows=keys.rows,
