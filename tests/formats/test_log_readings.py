@@ -122,7 +122,7 @@ def test_episodes_that_overlap_do_not_show_where_the_next_one_started():
 def test_where_no_flag_shows_terminations_an_id_still_ends_an_episode():
     value, frame = toll("next-step")
     frame = frame[[*FLAGS[:4], "truncated", "episode"]]
-    plan = planned(frame, 5, resets="next-step", step_limit=6, in_order=True)
+    plan = planned(frame, 5, resets="next-step", step_limit=6, envs=1, in_order=True)
     assert holds(plan, value) and plan.log.episodes == frame.episode.nunique()
 
 
@@ -247,6 +247,17 @@ def test_an_episode_with_no_flag_may_have_lost_its_last_rows():
     assert holds(planned(frame.drop(index=9), 1, 0, **said), 1, width=0.1)
     with pytest.raises(eu.InputError, match="would set out from the next state"):
         planned(frame.drop(index=9), 1, 0, **said, in_order=True)
+
+
+def test_ids_do_not_show_which_episodes_begin_with_a_reset():
+    swaps, pays = np.array([[[0, 1]], [[1, 0]]]), np.array([[[1, 1]], [[0, 0]]])
+    world = random_logs.World(swaps, 0 * swaps, pays, 0, np.array([0, 1]), limit=3, horizon=6)
+    logger = random_logs.Logger("next-step", 16, False, "left out", ("done",), ("episode", "step"))
+    played = random_logs.play(world, logger, 3000, np.random.default_rng(0))
+    frame = random_logs.saved(played, logger)
+    said = {"states": 2, "resets": "next-step", "step_limit": 3}
+    assert planned(frame, 6, 1, **said).doubts == ("envs",)
+    assert holds(planned(frame, 6, 1, **said, envs=16), 3)
 
 
 def test_an_option_that_was_given_is_not_asked_for_again():

@@ -102,8 +102,10 @@ def _environments_are_known(steps: Steps) -> bool:
     if steps.declared.envs or "env" in steps.table:
         return True
     if steps.order.episodic:
-        # An id does not show whether its episode ended, or was still running when the log stopped.
-        return flags_terminations(steps.table) or not steps.terminated.any()
+        # An id does not show whether its episode was an environment's first, with no reset before
+        # it, or its last, which still ran when the log stopped.
+        ends_by_ids = not flags_terminations(steps.table) and steps.terminated.any()
+        return not (steps.declared.automatic or ends_by_ids)
     if _takes_next_rows(steps):
         return False
     return bool((steps.state != steps.target)[steps.order.linked].any())
