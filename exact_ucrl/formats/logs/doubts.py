@@ -7,7 +7,7 @@ bounds. Otherwise it is asked for, by the name of its option.
 import numpy as np
 
 from exact_ucrl.compiled.arrays import BoolArray
-from exact_ucrl.formats.logs.declaration import flags_terminations, flags_time_limits
+from exact_ucrl.formats.logs.declaration import flags_terminations
 from exact_ucrl.formats.logs.log_table import LOST
 from exact_ucrl.formats.logs.steps import Steps
 from exact_ucrl.formats.tables.text import quoted
@@ -72,9 +72,8 @@ def _resets_are_open(steps: Steps) -> bool:
 
     # A next-step reset pays 0, and leaves a state in which an episode stopped. Ends that were
     # counted to the step limit show nothing of that, since the count took every row for a step.
-    ends_are_shown = order.episodic or flags_time_limits(steps.table)
     resets = steps.like_a_reset
-    if (ends_are_shown or elsewhere.any()) and LOST not in stops:
+    if (order.shows_limits or elsewhere.any()) and LOST not in stops:
         resets = resets & np.isin(state, stops)
     # A same-step reset does harm only where it replaces the next state of a truncated row.
     cut = order.closes & ~steps.terminated & (target != LOST)
@@ -82,7 +81,7 @@ def _resets_are_open(steps: Steps) -> bool:
 
     in_turn = len(ends) and (order.rows[ends] < order.rows[ends + 1]).all()  # no episodes overlap
     if declared.in_order and in_turn and _environments_are_known(steps):
-        next_step = resets[ends + 1].all() if ends_are_shown else resets.any()
+        next_step = resets[ends + 1].all() if order.shows_limits else resets.any()
         return not elsewhere.any() and bool(same_step or next_step)
     # Put in another order, episodes with automatic resets start elsewhere than the last stopped
     # too. But they still start where others stopped, and so in several states.

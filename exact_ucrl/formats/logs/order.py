@@ -40,8 +40,8 @@ class Order:
         The column of steps shows that rows of its episode are missing after it.
     episodic
         Whether a column of episodes or of steps tells the episodes apart.
-    marks_limits
-        Whether the episodes that a time limit ended are among those that `closes` marks.
+    shows_limits, counts_limits
+        Whether `closes` has the ends by a time limit from a column, or from counting steps.
     proved
         Whether the user or a column of steps vouches for the links.
     repeated
@@ -58,9 +58,15 @@ class Order:
     last_of_env: BoolArray
     gaps: BoolArray
     episodic: bool
-    marks_limits: bool
+    shows_limits: bool
+    counts_limits: bool = False
     proved: bool = False
     repeated: int | None = None
+
+    @property
+    def marks_limits(self) -> bool:
+        """Whether the episodes that a time limit ended are among those that `closes` marks."""
+        return self.shows_limits or self.counts_limits
 
 
 def unordered(table: Table, flagged: BoolArray, repeated: int | None = None) -> Order:
@@ -77,7 +83,7 @@ def unordered(table: Table, flagged: BoolArray, repeated: int | None = None) -> 
         last_of_env=nowhere,
         gaps=nowhere,
         episodic="episode" in table,
-        marks_limits=flags_time_limits(table),
+        shows_limits=flags_time_limits(table),
         repeated=repeated,
     )
 
@@ -252,7 +258,7 @@ def arrange(table: Table, flagged: BoolArray, declared: Declaration) -> Order:
         from_the_start=np.roll(last_of_env, 1),
         last_of_env=last_of_env,
         episodic=episodic,
-        marks_limits=episodic or flags_time_limits(table),
+        shows_limits=episodic or flags_time_limits(table),
         proved=declared.in_order,
     )
     if keys.step is not None:
@@ -263,8 +269,8 @@ def arrange(table: Table, flagged: BoolArray, declared: Declaration) -> Order:
             "the step before this one is missing or comes later, against --in-order. Without "
             "that option the column of steps gives the order; --column step= ignores the column",
         )
-    if declared.step_limit and not (order.marks_limits or order.gaps.any()):
-        return replace(order, closes=closes | _at_the_limit(order, declared), marks_limits=True)
+    if declared.step_limit and not (order.shows_limits or order.gaps.any()):
+        return replace(order, closes=closes | _at_the_limit(order, declared), counts_limits=True)
     return order
 
 
